@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 from docvqa.core.chat import Json
 from docvqa.core.errors import DocvqaError, PageError, SetupError
-from docvqa.core.files import write_atomic
+from docvqa.core.files import make_folder, write_atomic
 from docvqa.core.text import pluralise
 from docvqa.core.views import Picture
 from docvqa.pages import PageStore
@@ -48,10 +48,10 @@ async def export_runs(runs: Sequence[Run], folder: Path, options: ExportOptions)
     """Returns the number of transcripts. If there is none, `folder` is left as it was."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise SetupError(f"{folder} is not empty. Export to a new folder.")
-    folder.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(folder.parent)
     with TemporaryDirectory(dir=folder.parent, prefix=".export-") as scratch:
         draft, written, refusals = Path(scratch, "draft"), 0, []
-        draft.mkdir()
+        make_folder(draft)
         for run in runs:
             try:
                 written += await _add_run(run, options, draft)

@@ -25,7 +25,7 @@ from pydantic import BaseModel
 from docvqa.benchmarks.tables import ArrowRow, RowGroup, file_version, reading
 from docvqa.core.documents import Document
 from docvqa.core.errors import PageError
-from docvqa.core.files import PARTIAL_SUFFIX, atomic_folder, short_hash, write_atomic
+from docvqa.core.files import PARTIAL_SUFFIX, atomic_folder, make_folder, short_hash, write_atomic
 
 # Reading a group can hold several times its size in memory, so a process reads one at a time.
 _ONE_PASS = threading.Lock()
@@ -80,7 +80,7 @@ class PageCacheEvictor:
 
     def _take_lease(self) -> None:
         lease = self._leases / f"{secrets.token_hex(8)}.json"
-        self._leases.mkdir(parents=True, exist_ok=True)
+        make_folder(self._leases)
         with self._turn():
             lock = FileLock(lease.with_suffix(".lock"), thread_local=False)
             lock.acquire()

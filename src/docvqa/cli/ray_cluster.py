@@ -11,6 +11,8 @@ from typing import Any, cast
 
 from omegaconf import DictConfig, OmegaConf
 
+from docvqa.core.files import make_folder
+
 # Ray reads these as it is imported.
 _DEFAULTS = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -71,7 +73,7 @@ def _bootstrapped_home(home: Path) -> Iterator[None]:
 
     The file stays, since Ray may read it after `ray.init` has returned.
     """
-    home.mkdir(parents=True, exist_ok=True)
+    make_folder(home)
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
     real = str(Path.home())
     os.environ.update(HOME=str(home), PYTHONUSERBASE=site.getuserbase())

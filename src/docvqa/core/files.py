@@ -30,9 +30,16 @@ def reading_text(path: Path | str, first_line: int = 1) -> Iterator[None]:
         raise SetupError(f"{path} is not UTF-8 text, from line {line}. Save it as UTF-8{excel}.") from None
 
 
+def make_folder(folder: Path) -> None:
+    """Creates a folder and its missing parents, each for its owner alone. One that exists keeps its mode."""
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
+
+
 def write_atomic(path: Path, content: bytes | str, *, durable: bool = False) -> None:
     """`durable` also survives a power cut, at the price of waiting for the disk."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     partial = path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
     try:
         with partial.open("wb") as file:
@@ -57,7 +64,7 @@ def safe_name(name: str) -> str:
 def atomic_folder(folder: Path) -> Iterator[Path]:
     """Yields a folder to fill, then renames it. All writers make the same content, so the first wins."""
     partial = folder.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
-    partial.mkdir(parents=True)
+    make_folder(partial)
     try:
         yield partial
         try:

@@ -36,12 +36,18 @@ def roles_in(uses: frozenset[Use], ability: Ability | None = None) -> list[Role]
 
 @dataclass(frozen=True)
 class Answer:
-    """`full` is the reply that the answer was taken from. `exhausted` names the budget that forced it."""
+    """`full` is the reply that the answer was taken from. `exhausted` names the budget that forced it.
+
+    `checks` holds the verdict of each checker that was due, or None where it gave none. `lost_attempts` says
+    of each attempt that was blocked or refused why it was.
+    """
 
     text: str
     full: str = ""
     evidence: tuple[Picture, ...] = ()
     exhausted: BudgetName | None = None
+    checks: tuple[str | None, ...] = ()
+    lost_attempts: tuple[str, ...] = ()
 
 
 class Solver(Settings):

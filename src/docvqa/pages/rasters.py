@@ -11,6 +11,7 @@ from typing import Protocol
 from PIL import Image
 
 from docvqa.core.errors import PageError
+from docvqa.core.files import make_folder
 from docvqa.core.geometry import Size
 
 Rect = tuple[int, int, int, int]
@@ -98,7 +99,7 @@ class DiskRaster:
     def __init__(self, strips: Iterable[Strip], orientation: int, folder: Path) -> None:
         self._orientation = orientation
         try:
-            folder.mkdir(parents=True, exist_ok=True)
+            make_folder(folder)
             self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
             weakref.finalize(self, self._file.close)
             for strip in strips:

@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from docvqa.core.files import PARTIAL_SUFFIX
+from docvqa.core.files import PARTIAL_SUFFIX, make_folder
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ class CacheFolder:
         file, body = self._file(key), json.dumps(value).encode()
         partial = file.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
         try:
-            file.parent.mkdir(parents=True, exist_ok=True)
+            make_folder(file.parent)
             partial.write_bytes(_checksum(key, body) + b"\n" + body)
             try:
                 os.link(partial, file)

@@ -16,6 +16,7 @@ from docvqa.prompts import PromptText
 from docvqa.runs.early_stop import skipped
 from docvqa.runs.format import FORMAT_VERSION, EpisodeKey, Manifest, Outcome, Record
 from docvqa.runs.results import Grader, Result
+from docvqa.scoring import Scorer, scorer
 
 log = logging.getLogger(__name__)
 
@@ -174,6 +175,11 @@ class Run:
         """All that the run has paid for, also in episodes that were interrupted, repeated or dropped."""
         outcomes = [*self.episodes.outcomes(), *self.set_aside.outcomes()]
         return total_of(outcome.paid for outcome in outcomes)
+
+
+def scorer_of(*runs: Run) -> Scorer:
+    """The scorer that these runs share, for reading them."""
+    return scorer(runs[0].manifest.grading.scorer)
 
 
 def _damaged(path: Path) -> SetupError:

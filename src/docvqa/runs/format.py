@@ -44,7 +44,7 @@ class Outcome(BaseModel, defer_build=True):
 
     `content` identifies the question and document that were asked, and `document` the document alone.
     `seconds` is by the clock. In a document of several files, `cited_files` has the file of each cited place,
-    and its page there, from 1.
+    and its page there, from 1. `checks` and `lost_attempts` are those of the `Answer`.
     """
 
     format_version: int = FORMAT_VERSION
@@ -70,6 +70,8 @@ class Outcome(BaseModel, defer_build=True):
     trouble: Trouble = Trouble()
     cache: CacheUse | None = None
     cited_files: tuple[tuple[str, int], ...] = ()
+    checks: tuple[str | None, ...] = ()
+    lost_attempts: tuple[str, ...] = ()
 
     @property
     def key(self) -> EpisodeKey:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 
 from docvqa.core.errors import SetupError
+from docvqa.core.files import make_folder
 
 _MAX_SHARDS = 10_000
 _SHARD_LOCK = re.compile(r"shard-(\d+)-of-(\d+)\.lock")
@@ -43,7 +44,7 @@ class Shard(NamedTuple):
 
 def shared_files_lock(run_path: Path) -> FileLock:
     """Held briefly, to change the files that all shards write."""
-    (run_path / "locks").mkdir(parents=True, exist_ok=True)
+    make_folder(run_path / "locks")
     # filelock's fallback is a marker file, which outlives a killed job and would block its resume.
     return FileLock(run_path / "locks" / "shared.lock", fallback_to_soft=False)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pydantic import BaseModel
 
 from docvqa.core.events import Call, Event, Look
+from docvqa.core.solver import Answer
 from docvqa.core.text import pluralise
 
 
@@ -16,7 +17,7 @@ class Trouble(BaseModel, frozen=True):
     cut_off: int = 0
 
     @classmethod
-    def of(cls, events: Sequence[Event]) -> "Trouble":
+    def of(cls, events: Sequence[Event], answer: Answer | None) -> "Trouble":
         calls = [event for event in events if isinstance(event, Call)]
         looks = [event for event in events if isinstance(event, Look) and event.purpose == "look"]
         return cls(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from docvqa.core.files import PARTIAL_SUFFIX, write_atomic
+from docvqa.core.files import PARTIAL_SUFFIX, make_folder, write_atomic
 from docvqa.core.questions import Grading, Item
 from docvqa.core.secrets import Redactor
 from docvqa.prompts import PromptText
@@ -66,7 +66,7 @@ class RunWriter:
     def set_aside(self, keys: Iterable[EpisodeKey]) -> None:
         for key in keys:
             if (path := self.run.episodes.file(key)).exists():
-                self.run.set_aside.path.mkdir(exist_ok=True)
+                make_folder(self.run.set_aside.path)
                 path.rename(self._aside(key))
 
     def remove_partial_files(self) -> None:
@@ -109,7 +109,7 @@ class _QuietFileHandler(logging.FileHandler):
 
 @contextmanager
 def logging_to(path: Path, redact: Callable[[str], str]) -> Iterator[None]:
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     handler = _QuietFileHandler(path, encoding="utf-8", errors="replace")
     handler.setFormatter(RedactingFormatter("%(asctime)s %(levelname)s %(message)s", redact))
     logger = logging.getLogger("docvqa")

@@ -27,6 +27,10 @@ class Scorer(Settings):
         """Whether the answer is empty or says that the document does not tell."""
         return is_abstention(answer)
 
+    def needs_judge(self, answer: str, item: Item) -> bool:
+        """Whether a miss by this rule says nothing, so that the answer is unjudged until a judge rules."""
+        return False
+
 
 class Quantity(NamedTuple):
     value: float

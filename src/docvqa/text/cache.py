@@ -13,7 +13,7 @@ from filelock import FileLock
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from docvqa.core.errors import PageError
-from docvqa.core.files import remove_abandoned, safe_name, write_atomic
+from docvqa.core.files import make_folder, remove_abandoned, safe_name, write_atomic
 from docvqa.pages import Block
 from docvqa.text.engines import Origin, PageText
 
@@ -73,7 +73,7 @@ class TextCache:
             warning=text.warning,
         )
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
+            make_folder(self.folder)
             with FileLock(self.folder / ".lock"):
                 if saved := self._load(page, source):
                     return saved

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from docvqa.api.optimize.candidates import ORIGINAL, Candidate, Candidates
 from docvqa.api.optimize.folder import SearchStopped
-from docvqa.core.files import atomic_folder, write_atomic
+from docvqa.core.files import atomic_folder, make_folder, write_atomic
 from docvqa.core.text import pluralise
 from docvqa.prompts import SUFFIX
 from docvqa.reports.intervals import Difference, difference
@@ -74,7 +74,7 @@ def _write_prompts(prompt_dir: Path, candidates: Candidates, best: Candidate) ->
     files = {path.relative_to(own): path for path in own.rglob(f"*{SUFFIX}") if path.is_file()} if own else {}
     with atomic_folder(prompt_dir) as new:
         for place, path in files.items():
-            (new / place).parent.mkdir(parents=True, exist_ok=True)
+            make_folder((new / place).parent)
             shutil.copyfile(path, new / place)
         for name, template in candidates.templates(best).items():
             write_atomic(new / f"{name}{SUFFIX}", template)

@@ -11,7 +11,7 @@ from docvqa.benchmarks.local import Local
 from docvqa.benchmarks.needles.geometry import NeedleSettings
 from docvqa.benchmarks.needles.puzzles import make_puzzle
 from docvqa.core.errors import SetupError
-from docvqa.core.files import atomic_folder, safe_name, short_hash, write_atomic
+from docvqa.core.files import atomic_folder, make_folder, safe_name, short_hash, write_atomic
 
 __all__ = ["NeedleSettings", "Needles", "write_needles"]
 # Raise it whenever the same settings would give other pages or questions.
@@ -52,7 +52,7 @@ class Needles(Benchmark, NeedleSettings):
 
 def write_needles(settings: NeedleSettings, folder: Path) -> Path:
     """Writes the PDFs, and last the file of questions that `data=local` reads. Returns that file."""
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     lines = [json.dumps(_write_one(settings, index, folder)) + "\n" for index in range(settings.count)]
     write_atomic(folder / _QUESTIONS, "".join(lines))
     return folder / _QUESTIONS
