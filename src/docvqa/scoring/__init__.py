@@ -10,6 +10,7 @@ from docvqa.scoring.docvqa2026 import Docvqa2026Scorer
 from docvqa.scoring.matching import AnlsScorer, ExactScorer, VisualNeedleScorer
 from docvqa.scoring.metrics import Metric, Scored, metric
 from docvqa.scoring.mmlongbench import MmLongBenchScorer
+from docvqa.scoring.value import ValueScorer
 
 __all__ = ["Metric", "Scored", "Scorer", "metric", "read_choice", "scorer", "with_options"]
 
@@ -21,6 +22,7 @@ _SCORERS: dict[str, Scorer] = {
     # Exact matches pass, and the judge decides the rest.
     "judge": ExactScorer(),
     "mmlongbench": MmLongBenchScorer(),
+    "value": ValueScorer(),
     "visualneedle": VisualNeedleScorer(),
 }
 
