@@ -16,8 +16,8 @@ from docvqa.core.errors import DocvqaError, SetupError
 from docvqa.models.providers import PROVIDERS, Provider
 from docvqa.reports.evidence import evidence_of
 from docvqa.runs import Record, Run
+from docvqa.runs.directory import scorer_of
 from docvqa.runs.early_stop import winner
-from docvqa.scoring import scorer
 from docvqa.scoring.voting import tally
 
 _CONNECTION = ("api_base", "api_key", "api_version", "extra_headers")
@@ -113,7 +113,7 @@ def answer_of(report: RunReport) -> Asked:
     if not answers:
         cause = trials[0].outcome.error if trials else report.stop and report.stop.message
         raise DocvqaError(f"There is no answer. {cause} The attempt is saved in {run.path}.")
-    ranked = tally(answers, trials[0].item, scorer(run.manifest.grading.scorer))
+    ranked = tally(answers, trials[0].item, scorer_of(run))
     record = run.episodes.read(winner(trials, run.manifest).outcome.key)
     return Asked(
         answer=ranked[0].answer,

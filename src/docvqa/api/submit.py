@@ -21,7 +21,9 @@ from docvqa.reports.submission import (
     write_submission,
 )
 from docvqa.runs import Result, Run
+from docvqa.runs.directory import scorer_of
 from docvqa.runs.find import find_runs
+from docvqa.scoring import scorer
 
 DEFAULT_BENCHMARK = "docvqa-2026"
 
@@ -74,7 +76,9 @@ def vote_and_write(options: SubmitOptions, output: Path) -> Submitted:
     if not wanted:
         raise SetupError("There are no answers in these files.")
 
-    winners = vote(predictions, grading, options.abstain_weight)
+    graded_so = [run for run in runs if run.manifest.grading.scorer == grading.scorer]
+    rule = scorer_of(*graded_so) if runs else scorer(grading.scorer)
+    winners = vote(predictions, rule, options.abstain_weight)
     gaps = [question_id for question_id in wanted if question_id not in winners]
     if gaps and options.fill is None:
         raise SetupError(

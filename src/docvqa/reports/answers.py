@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from docvqa.reports.submission import predictions_of, vote
 from docvqa.reports.tables.cells import Line, Table, text
 from docvqa.runs import Manifest, Result, Run
+from docvqa.runs.directory import scorer_of
 
 
 def asks_each_file(manifest: Manifest) -> bool:
@@ -14,7 +15,7 @@ def asks_each_file(manifest: Manifest) -> bool:
 
 def answers_table(run: Run, results: Sequence[Result]) -> Table:
     """A cell holds the vote of its trials. It is empty if none gave an answer, and the line says why."""
-    winners = vote(predictions_of(results), run.manifest.grading)
+    winners = vote(predictions_of(results), scorer_of(run))
     problems = {result.item.id: result.outcome.error for result in results}
     cells: defaultdict[str, dict[str, str | None]] = defaultdict(dict)
     flags: defaultdict[str, list[str]] = defaultdict(list)

@@ -9,10 +9,10 @@ from typing import Any
 from docvqa.benchmarks.submissions import Prediction, submission_answers, submission_rows
 from docvqa.core.errors import SetupError
 from docvqa.core.files import write_atomic
-from docvqa.core.questions import Grading, Item
+from docvqa.core.questions import Item
 from docvqa.core.text import join_truncated, pluralise
 from docvqa.runs import Result
-from docvqa.scoring import scorer
+from docvqa.scoring import Scorer
 from docvqa.scoring.voting import tally
 
 _MOST_BYTES = 256_000_000
@@ -79,11 +79,8 @@ def listed(ids: Sequence[str]) -> str:
     return f"{pluralise(len(ids), 'question')} ({join_truncated(ids, _IDS_LISTED)})"
 
 
-def vote(
-    predictions: Sequence[Prediction], grading: Grading, abstain_weight: float = 1
-) -> dict[str, Prediction]:
+def vote(predictions: Sequence[Prediction], rule: Scorer, abstain_weight: float = 1) -> dict[str, Prediction]:
     """The winner of each question that has a vote."""
-    rule = scorer(grading.scorer)
     cast: defaultdict[str, list[Prediction]] = defaultdict(list)
     for prediction in predictions:
         if prediction.answer:

@@ -16,6 +16,7 @@ from docvqa.reports.caveats import caveats_of
 from docvqa.reports.submission import predictions_of, vote, write_submission
 from docvqa.reports.trials import average, std_over_trials, trial_scores_of
 from docvqa.runs import Result, Run, Status
+from docvqa.runs.directory import scorer_of
 from docvqa.runs.early_stop import counted, skipped
 from docvqa.runs.results import Grader
 from docvqa.runs.trouble import Trouble
@@ -193,6 +194,8 @@ def result_row(result: Result) -> dict[str, Any]:
         "turns": outcome.turns,
         "looks": outcome.looks,
         **vars(outcome.trouble),
+        "checks": list(outcome.checks),
+        "lost_attempts": list(outcome.lost_attempts),
         "calls": total.calls,
         "input_tokens": total.input_tokens,
         "output_tokens": total.output_tokens,
@@ -222,7 +225,7 @@ def write_derived(run: Run, results: Sequence[Result]) -> Summary:
         write_atomic(run.path / "answers.csv", rows_as_csv(answers_table(run, results).records()))
     submission = run.path / "submission.json"
     if (name := run.manifest.grading.submission) and summary.complete:
-        winners = vote(predictions_of(results), run.manifest.grading)
+        winners = vote(predictions_of(results), scorer_of(run))
         # A question that no trial answered gets an empty answer, which is never right.
         answers = [winners.get(key, Prediction(run.items[key], "", "")) for key in run.manifest.wanted]
         write_submission(submission, name, answers)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from docvqa.core.events import Look, Observation, Prompt, Reset, Step
 from docvqa.core.geometry import Box
 from docvqa.reports.misses import IN_PART, NEVER_LOOKED, READ_IT, SAW_IT, TOO_WIDE, UNTRACED, why_missed
-from docvqa.runs import Manifest, Record, Result
-from docvqa.scoring import scorer
+from docvqa.runs import Record, Result, Run
+from docvqa.runs.directory import scorer_of
 from docvqa.scoring.base import bare
 
 _LOOKS_IN_A_TURN = 8
@@ -36,7 +36,7 @@ def opening_of(record: Record) -> str:
     return ""
 
 
-def feedback(result: Result, record: Record, manifest: Manifest, room: int) -> str:
+def feedback(result: Result, record: Record, run: Run, room: int) -> str:
     """`room` is the characters for its steps. The outcome follows them, and is never left out."""
     item, piece = result.item, room // 8
     lines = [
@@ -46,15 +46,13 @@ def feedback(result: Result, record: Record, manifest: Manifest, room: int) -> s
         "Outcome:",
         f"Answer given: {'none' if result.answer is None else repr(clipped(result.answer, piece))}",
         f"Right answer: {' or '.join(map(repr, item.gold.answers if item.gold else ()))}",
-        f"Score: {result.score:.2g} of 1, by the scoring rule '{manifest.grading.scorer}'"
+        f"Score: {result.score:.2g} of 1, by the scoring rule '{run.manifest.grading.scorer}'"
         + (" and a judge" if result.verdict is not None else ""),
     ]
     if (result.score or 0) < 1:
         if item.evidence:
             lines.append(f"The evidence is at: {'; '.join(_place(e.page, e.box) for e in item.evidence)}")
-        lines.append(
-            f"Why it missed: {' '.join(_reasons(result, record, manifest)) or 'The answer is wrong.'}"
-        )
+        lines.append(f"Why it missed: {' '.join(_reasons(result, record, run)) or 'The answer is wrong.'}")
     return "\n".join(lines)
 
 
@@ -92,11 +90,11 @@ def _place(page: int | None, box: Box | None) -> str:
     return "an edited image" if page is None else f"page {page}" + (f", box {box.rounded()}" if box else "")
 
 
-def _reasons(result: Result, record: Record, manifest: Manifest) -> Iterator[str]:
+def _reasons(result: Result, record: Record, run: Run) -> Iterator[str]:
     if result.answer is None:
         yield f"It gave no answer: {clipped(record.error or '', 500)}"
         return
-    rule, golds = scorer(manifest.grading.scorer), result.item.gold.answers if result.item.gold else ()
+    rule, golds = scorer_of(run), result.item.gold.answers if result.item.gold else ()
     if record.exhausted:
         yield f"It ran out of {record.exhausted} and was made to answer."
     if any(map(rule.abstains, golds)):
@@ -113,5 +111,5 @@ def _reasons(result: Result, record: Record, manifest: Manifest) -> Iterator[str
         yield "The right answer's text was in an output that the solver got."
     if not record.looks:
         yield "No image was looked at."
-    elif seen := _FROM_THE_LOOKS.get(why_missed(result, record, manifest) or ""):
+    elif seen := _FROM_THE_LOOKS.get(why_missed(result, record, run.manifest) or ""):
         yield seen

@@ -72,7 +72,7 @@ class Reflector:
         records = [run.episodes.read(result.outcome.key) for result in results]
         opening, most = opening_of(records[0]), max(_LEAST_ALLOWED, 2 * len(section.text))
         for room in _ROOMS:
-            episodes = (feedback(*pair, run.manifest, room) for pair in zip(results, records, strict=True))
+            episodes = (feedback(*pair, run, room) for pair in zip(results, records, strict=True))
             prompt = self.prompts.render(
                 "optimize/reflect",
                 name=section.template,

@@ -22,9 +22,10 @@ from docvqa.reports.trials import (
 )
 from docvqa.runs import Manifest, Result, Run
 from docvqa.runs.content import Content, shown_differently
+from docvqa.runs.directory import scorer_of
 from docvqa.runs.early_stop import counted, skipped
 from docvqa.runs.fingerprint import orders
-from docvqa.scoring import Metric, metric, scorer
+from docvqa.scoring import Metric, metric
 
 
 @dataclass(eq=False)
@@ -145,7 +146,7 @@ class RunGroup:
         )
 
     def votes(self, k: int, abstain_weight: float = 1) -> TrialScores:
-        return vote_of(self.scored_trials, k, scorer(self.manifest.grading.scorer), abstain_weight)
+        return vote_of(self.scored_trials, k, scorer_of(*self.runs), abstain_weight)
 
     def sc_at(self, k: int, abstain_weight: float = 1) -> float | None:
         return average(self.votes(k, abstain_weight), self.headline) if k <= self.largest_k else None
