@@ -2,20 +2,25 @@
 
 import os
 import secrets
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import permutations
 from pathlib import Path
 from typing import Any, Literal
 
+from docvqa.api.blocking import run_blocking
 from docvqa.api.evaluate import RunReport
-from docvqa.config.schema import Job
-from docvqa.core.documents import page_in_file
-from docvqa.core.errors import DocvqaError, SetupError
+from docvqa.config.schema import Job, RunConfig
+from docvqa.core.documents import Document, page_in_file
+from docvqa.core.errors import DocvqaError, PageError, SetupError
+from docvqa.core.events import Look, Prompt
+from docvqa.core.text import pluralise
 from docvqa.models.providers import PROVIDERS, Provider
+from docvqa.pages import FileDocument, PageStore
 from docvqa.reports.evidence import evidence_of
-from docvqa.runs import Record, Run
+from docvqa.runs import Record, Result, Run
 from docvqa.runs.directory import scorer_of
 from docvqa.runs.early_stop import winner
 from docvqa.scoring.voting import tally
@@ -47,7 +52,10 @@ class Place:
 
 @dataclass(frozen=True)
 class Asked:
-    """`votes` counts each answer given, the winner first. `agreement` is the winner's share of all trials."""
+    """`votes` counts each answer given, the winner first. `agreement` is the winner's share of all trials.
+
+    `caveats` are sentences on what weakens the answer, such as a budget that ran out or pages left out.
+    """
 
     answer: str
     evidence: tuple[Place, ...]
@@ -56,6 +64,7 @@ class Asked:
     tokens: int
     cost: float | None
     run: Path
+    caveats: tuple[str, ...] = ()
 
 
 def model_choices(lm: str | None, vlm: str | None, keys: Sequence[str]) -> list[str]:
@@ -106,7 +115,7 @@ def question_job(
     return Job.of({**composed, "data": data}, {**labels, "data": "ask"})
 
 
-def answer_of(report: RunReport) -> Asked:
+def answer_of(report: RunReport, config: RunConfig) -> Asked:
     run = Run(report.path)
     trials = run.results()
     answers = [trial.answer for trial in trials if trial.answer is not None]
@@ -123,7 +132,50 @@ def answer_of(report: RunReport) -> Asked:
         tokens=report.summary.spent.tokens,
         cost=report.summary.spent.cost,
         run=run.path,
+        caveats=(*_of_trials(trials), *report.summary.notes, *_omissions(record, config)),
     )
+
+
+def _of_trials(trials: Sequence[Result]) -> Iterator[str]:
+    forced = Counter(trial.outcome.exhausted for trial in trials if trial.outcome.status == "forced")
+    for budget, count in forced.items():
+        where = f" in {count} of {len(trials)} trials" if trials[1:] else ""
+        yield f"The answer was forced{where}: the solver ran out of {budget}."
+    if errors := [trial.outcome.error for trial in trials if not trial.outcome.final]:
+        yield f"{len(errors)} of {len(trials)} trials ended in an error: {errors[0]}"
+
+
+def _omissions(record: Record, config: RunConfig) -> Iterator[str]:
+    """Sentences on the parts of the document that the solver could not see."""
+    total = record.page_count or 0
+    shown = _pages_shown(record)
+    if shown and len(shown) < total:
+        yield f"This solver showed the model only {len(shown)} of {pluralise(total, 'page')}."
+    limit = config.data.max_pages
+    one_more = config.data.model_copy(update={"max_pages": limit and limit + 1})
+    document = one_more.listing(config.cache_dir).samples[0].document
+    if total == limit and run_blocking(_is_longer(document, limit, config)):
+        yield f"The pages after page {limit} were left out, since data.max_pages is {limit}."
+    if isinstance(document, FileDocument) and (skipped := document.skipped()):
+        yield skipped
+
+
+def _pages_shown(record: Record) -> set[int]:
+    """Empty for an agent, which may open any page, and where an image cannot be traced to a page."""
+    looks = [event for event in record.events if isinstance(event, Look)]
+    is_agent = any(isinstance(event, Prompt) and event.turn_cap for event in record.events)
+    pages = {look.page for look in looks if look.page is not None}
+    if is_agent or any(look.page is None for look in looks):
+        return set()
+    return pages | {place.page for place in record.read}
+
+
+async def _is_longer(document: Document, pages: int, config: RunConfig) -> bool:
+    with PageStore(config.pages, config.cache_dir, Run(config.run_path).images) as store:
+        try:
+            return len((await store.open(document)).views) > pages
+        except PageError:
+            return True  # The pages before were opened, so this is a further one.
 
 
 def _evidence(record: Record) -> tuple[Place, ...]:

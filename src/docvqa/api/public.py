@@ -74,7 +74,8 @@ def ask(
     """
     composed = composed_from(lm, vlm, config_dir, settings, solver=solver, trials=trials, run_id=new_run_id())
     files = document_files(document, Path(composed[0]["cache_dir"]))
-    return answer_of(_run(question_job(*composed, files, question), RunHooks()))
+    job = question_job(*composed, files, question)
+    return answer_of(_run(job, RunHooks()), job.config)
 
 
 def evaluate(

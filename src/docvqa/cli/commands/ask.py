@@ -71,7 +71,7 @@ def ask(
     with logging_to_screen(screen, redact, logging.WARNING if as_json else logging.INFO):
         report = run_evaluation(job, hooks)
     report.raise_if_broken_off()
-    asked = answer_of(report)
+    asked = answer_of(report, job.config)
     if as_json:
         fields = asdict(asked)
         for place in fields["evidence"]:
@@ -83,7 +83,7 @@ def ask(
 
 
 def _print_answer(asked: Asked, trials: int) -> None:
-    lines = []
+    lines = [f"Caveat: {caveat}" for caveat in asked.caveats]
     if trials > 1:
         others = ", ".join(
             f"{one_line(answer, 40)} ({votes})" for answer, votes in list(asked.votes.items())[1:]
