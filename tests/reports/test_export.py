@@ -163,7 +163,7 @@ def test_a_run_that_cannot_be_exported_is_named_and_spares_the_others(lab, monke
 
     prepared(lab, monkeypatch)
     done = lab.command("export", "runs/run", "runs/react_baseline", "runs/codeact_chat", "-o", "out")
-    assert done.returncode == 0
+    assert done.returncode == 1
     assert "run cannot be exported" in done.stderr and "react_baseline cannot be exported" in done.stderr
     assert [path.name for path in (lab.folder / "out").iterdir()] == ["transcripts.jsonl"]
     assert json.loads((lab.folder / "out/transcripts.jsonl").read_text())["run_id"] == "codeact_chat"

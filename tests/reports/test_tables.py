@@ -63,7 +63,8 @@ def test_each_question_weighs_the_same_and_gaps_are_flagged(runs):
     write_run(runs / "a2", {"q1": ["no", None]}, redone=[{"when": WHEN, "question_ids": ["q1"]}])
     write_run(runs / "b", {"q0": ["yes"]}, [item("q0", None)], labels={"solver": "direct"})
     a, b = tables("report", str(runs))["scores"]
-    assert (a["avg@1"], a["flags"]) == (0.5, "partial, 4 of 5 episodes run; 1 question redone")
+    flags = "partial, 4 of 5 episodes run; its final score will be from 50.0 to 75.0; 1 question redone"
+    assert (a["avg@1"], a["flags"]) == (0.5, flags)
     assert (b["avg@1"], b["flags"]) == (None, "unscored, no gold answers; covers 1 of the 2 questions here")
 
 

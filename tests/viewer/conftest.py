@@ -40,10 +40,11 @@ def show(browser, lab, form):
         runs = runs or [write_sample(lab.folder / "sample")]
         if form == "file":
             write_report(runs, lab.folder / "report.html")
-            own.append((lab.folder / "report.html").as_uri())
+            address = (lab.folder / "report.html").as_uri()
         else:
-            own.append(address_of(lab.start("view", *(run.path for run in runs))))
-        page.goto(f"{own[-1]}#{urlencode(route)}")
+            address = address_of(lab.start("view", *(run.path for run in runs)))
+        own.append(address.partition("?")[0])
+        page.goto(f"{address}#{urlencode(route)}")
         page.wait_for_selector("main > *")
         return page
 

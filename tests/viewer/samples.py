@@ -88,7 +88,7 @@ def write_sample(path, **manifest):
 def address_of(process):
     line = process.stdout.readline()
     assert line, process.stderr.read()
-    return re.search(r"http://127\.0\.0\.1:\d+/", line)[0]
+    return re.search(r"http://127\.0\.0\.1:\d+/\?token=\w+", line)[0]
 
 
 @contextmanager

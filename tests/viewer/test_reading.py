@@ -71,18 +71,21 @@ def test_nothing_that_is_being_read_moves_and_a_run_says_that_it_stopped(show, e
     expect(page.locator(".progress")).to_have_text("Stopped at 62 of 120 episodes")
 
 
-def test_the_page_recovers_when_the_server_is_back(browser, expect, lab):
+def test_the_page_recovers_from_a_lost_connection_and_says_when_the_token_is_new(browser, expect, lab):
     run, page = write_sample(lab.folder / "sample"), browser.new_page()
     page.goto(address := address_of(server := lab.start("view", run.path)))
     page.wait_for_selector(".row")
-    server.send_signal(signal.SIGTERM)
-    server.wait()
+    page.context.set_offline(True)
     page.locator(".row").first.click()
     expect(page.locator("main .empty")).to_have_text("Failed to fetch")
-    expect(page.locator(".progress")).to_contain_text("Not updating")
-    lab.start("view", run.path, "--port", urlsplit(address).port)
+    expect(page.locator(".progress")).to_contain_text("Not updating: no answer")
+    page.context.set_offline(False)
     expect(page.locator(".answer")).to_have_text("green")
     expect(page.locator(".progress")).not_to_contain_text("Not updating")
+    server.send_signal(signal.SIGTERM)
+    server.wait()
+    lab.start("view", run.path, "--port", urlsplit(address).port)
+    expect(page.locator(".progress")).to_contain_text("open the new address")
     page.close()
 
 

@@ -25,7 +25,9 @@ def fetched(run, *paths, headers=None):
 
     async def fetch():
         async with serving(run) as address, aiohttp.ClientSession(headers=headers) as session:
-            responses = [await session.get(URL(address + path, encoded=True)) for path in paths]
+            responses = [
+                await session.get(URL(address.replace("?", f"{path}?"), encoded=True)) for path in paths
+            ]
             return [(response.status, await response.read()) for response in responses]
 
     return asyncio.run(fetch())

@@ -4,7 +4,8 @@ import hashlib
 import json
 import logging
 import shutil
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import zip_longest
@@ -17,8 +18,10 @@ from docvqa.core.files import make_folder, write_atomic
 from docvqa.core.text import pluralise
 from docvqa.core.views import Picture
 from docvqa.pages import PageStore
-from docvqa.prompts import Prompts
+from docvqa.prompts import Prompts, PromptText
+from docvqa.reports.caveats import who_settles
 from docvqa.reports.export_formats import FORMATS, IMAGES, TRANSCRIPTS, Format
+from docvqa.reports.overwriting import check_not_stored
 from docvqa.reports.transcripts import Rendering, Source, Transcript, overruled, transcripts
 from docvqa.reports.viewer.episode import EpisodeView, Originals, pages_config
 from docvqa.runs import Result, Run
@@ -36,38 +39,59 @@ class ExportOptions:
     per_turn: bool = False
     examples: bool = True
 
+    @property
+    def by_score(self) -> bool:
+        return self.min_score is not None or self.max_score is not None
+
     def wants(self, result: Result) -> bool:
-        if self.min_score is None and self.max_score is None:
+        if not self.by_score:
             return result.answer is not None
         if result.answer is None or result.score is None or result.awaits:
             return False
         return (self.min_score or 0) <= result.score <= (1 if self.max_score is None else self.max_score)
 
 
-async def export_runs(runs: Sequence[Run], folder: Path, options: ExportOptions) -> int:
-    """Returns the number of transcripts. If there is none, `folder` is left as it was."""
+@dataclass(frozen=True)
+class Exported:
+    """`gaps` are sentences on the episodes that may belong in the export, and are not in it."""
+
+    transcripts: int
+    gaps: list[str]
+
+
+async def export_runs(runs: Sequence[Run], folder: Path, options: ExportOptions) -> Exported:
+    """If there is no transcript, it raises `SetupError` and leaves `folder` as it was."""
+    check_not_stored(folder)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise SetupError(f"{folder} is not empty. Export to a new folder.")
     make_folder(folder.parent)
     with TemporaryDirectory(dir=folder.parent, prefix=".export-") as scratch:
-        draft, written, refusals = Path(scratch, "draft"), 0, []
+        draft, written, gaps = Path(scratch, "draft"), 0, []
         make_folder(draft)
         for run in runs:
             try:
                 written += await _add_run(run, options, draft)
             except DocvqaError as error:
-                refusals.append(f"{run.path} cannot be exported. {error}")
+                gaps.append(f"{run.path} cannot be exported. {error}")
+            else:
+                gaps += _unjudged(run) if options.by_score else []
         if not written:
             raise SetupError(
-                " ".join(refusals)
+                " ".join(gaps)
                 or "No answered episode with a score in that range made such calls. Widen the range, or "
                 "choose other runs or other --calls."
             )
-        for refusal in refusals:
-            log.warning("%s", refusal)
         options.format.finish(draft)
         shutil.copytree(draft, folder, dirs_exist_ok=True, copy_function=shutil.move)
-    return written
+    return Exported(written, gaps)
+
+
+def _unjudged(run: Run) -> list[str]:
+    counts = Counter(who_settles(run.manifest, result) for result in run.results() if result.awaits)
+    return [
+        f"{run.path} has {pluralise(count, 'answer')} that cannot be chosen by score until {who}."
+        for who, count in counts.items()
+    ]
 
 
 async def _add_run(run: Run, options: ExportOptions, draft: Path) -> int:
@@ -88,7 +112,7 @@ async def _write_run(run: Run, options: ExportOptions, folder: Path) -> int:
         PageStore(pages_config(run.manifest), folder.parent, run.images) as store,
         (folder / TRANSCRIPTS).open("w", encoding="utf-8") as file,
     ):
-        originals = Originals(run.manifest, store)
+        originals = Originals(run, store)
         for result in sorted(filter(options.wants, run.results()), key=lambda result: result.item.doc_id):
             episode = EpisodeView(run.manifest, result, run.episodes.read(result.outcome.key))
             sources = set(options.sources)
@@ -148,11 +172,27 @@ async def _row(
     }
 
 
+class _ShippedTemplates(Prompts):
+    """Renders our own templates where a run used the same. A template is a program, so a run's is not run."""
+
+    def __init__(self, kept: Mapping[str, PromptText]) -> None:
+        super().__init__()
+        self._kept = kept
+
+    def render(self, template: str, /, **variables: object) -> str:
+        text = super().render(template, **variables)
+        if template in self._kept and self._kept[template].text != self.used[template].text:
+            raise SetupError(
+                f"Its records do not hold their requests, which were made with another {template} template. "
+                "Repeat the run under a new run_id."
+            )
+        return text
+
+
 def _stored_rendering(run: Run) -> Rendering | None:
     """A digest depends only on the events, settings and templates, all of which a run keeps."""
     history = run.manifest.parts["solver"].get("history") or {}
     if not Digest.model_fields.keys() <= history.keys():
         return None
-    prompts = Prompts()
-    prompts.adopt(run.prompts())
+    prompts = _ShippedTemplates(run.prompts())
     return partial(Digest(**{name: history[name] for name in Digest.model_fields}).messages, prompts=prompts)

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 
@@ -11,9 +12,11 @@ from docvqa.core.errors import SetupError
 from docvqa.core.questions import Grading, Item
 from docvqa.core.text import join_truncated
 from docvqa.reports.independence import cached_uses, share_replies
+from docvqa.reports.overwriting import check_output
 from docvqa.reports.submission import (
     check_same_ids,
     fullest_item,
+    is_submission,
     listed,
     predictions_of,
     read_predictions,
@@ -57,6 +60,8 @@ def vote_and_write(options: SubmitOptions, output: Path) -> Submitted:
         raise SetupError(
             "This benchmark has no submission format. Its answers are in each run's results.jsonl."
         )
+
+    check_output(output, runs, partial(is_submission, format_name=grading.submission))
 
     files = {path: read_predictions(path, grading.submission) for path in paths}
     if options.fill is None:

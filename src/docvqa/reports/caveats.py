@@ -1,13 +1,12 @@
 """What a reader must know before quoting a score. Summaries, tables, plots and the viewer all print it."""
 
-from collections.abc import Sequence
+from collections import Counter
 
 from docvqa.core.text import join_truncated, pluralise
 from docvqa.prompts.tuned import question_digest, tuned_on
-from docvqa.runs import Result, Run
+from docvqa.reports.standing import RunResults
+from docvqa.runs import Manifest, Result
 from docvqa.runs.trouble import Trouble
-
-RunResults = Sequence[tuple[Run, Sequence[Result]]]
 
 
 def caveats_of(read: RunResults) -> list[str]:
@@ -16,13 +15,28 @@ def caveats_of(read: RunResults) -> list[str]:
     flags = Trouble.total(outcome.trouble for outcome in outcomes).flags
     if failed := sum(outcome.status == "failed" for outcome in outcomes):
         flags.insert(0, f"{pluralise(failed, 'episode')} failed with no answer")
+    unjudged = Counter(who_settles(run.manifest, r) for run, results in read for r in results if r.awaits)
+    flags += [f"{pluralise(count, 'answer')} unjudged, until {who}" for who, count in unjudged.items()]
     if edited := sorted({file for run, _ in read for file in run.manifest.edited_code}):
         flags.append(f"its code was edited in mid-run: {join_truncated(edited)}")
     if tuned := _tuned_on(read):
         flags.append(f"its prompts were tuned on {tuned:,} of the questions that it is scored on")
     if _mixes_pdf_renderings(read):
         flags.append("it mixes PDF episodes from before and after a fix to blurred crops")
+    sandboxes = (environment.sandbox for run, _ in read for environment in run.manifest.environments)
+    has_gold = any(result.item.gold for _, results in read for result in results)
+    if has_gold and any(sandbox and not sandbox.get("landlock") for sandbox in sandboxes):
+        flags.append("the model's code ran unconfined, and could have read the gold answers")
     return flags
+
+
+def who_settles(manifest: Manifest, result: Result) -> str:
+    """A clause on what will give an unjudged answer its score."""
+    if result.awaits == "judge" and manifest.grading.judge is None:
+        return "`docvqa score RUN judge=NAME` gives a verdict"
+    if result.awaits in ("judge", "extractor"):
+        return f"a resume asks the {result.awaits} again"
+    return "`docvqa score RUN` runs its scorer"
 
 
 def _tuned_on(read: RunResults) -> int:

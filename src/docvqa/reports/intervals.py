@@ -11,9 +11,8 @@ from math import sqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from docvqa.reports.trials import TrialScores, average, cluster_of, trial_scores_of
-from docvqa.runs import Result
-from docvqa.scoring import Metric, metric
+from docvqa.reports.trials import TrialScores, average, cluster_of
+from docvqa.scoring import Metric
 from docvqa.scoring.metrics import mean
 
 # A metric other than the mean is computed afresh for each deletion, so clusters are deleted in groups.
@@ -42,12 +41,6 @@ class Difference(Estimate):
         return self.p_value is not None and self.p_value < 0.05
 
 
-def score_interval(results: Sequence[Result], metric_name: str = "mean") -> Estimate | None:
-    """avg@1 from 0 to 1 with its 95% interval, or None when no result has a gold answer."""
-    scored_trials = trial_scores_of(results)
-    return estimate(scored_trials, metric(metric_name)) if scored_trials else None
-
-
 def estimate(scored_trials: TrialScores, headline: Metric) -> Estimate:
     """Wilson's interval, at the number of independent answers that would give this standard error."""
     value, questions, clusters = (
@@ -71,23 +64,34 @@ def difference(first: TrialScores, second: TrialScores, headline: Metric, compar
 
     The interval is one of so many `comparisons`, which hold together 95% of the time.
     """
+    return difference_between([(first, second)], headline, comparisons)
+
+
+def difference_between(
+    cases: Sequence[tuple[TrialScores, TrialScores]], headline: Metric, comparisons: int = 1
+) -> Difference:
+    """A difference that may lie anywhere between those of several pairs of scores on the same questions.
+
+    The interval spans them all. The value and the p-value are those of the point nearest to zero.
+    """
     from scipy.special import stdtr
 
-    first = {key: rows for key, rows in first.items() if key in second}
-    second = {key: second[key] for key in first}
-    value = average(first, headline) - average(second, headline)
-    names = _clusters(first)
-    questions, clusters = len(first), len(names)
+    shared = [key for key in cases[0][0] if key in cases[0][1]]
+    pairs = [[{key: side[key] for key in shared} for side in case] for case in cases]
+    values = [average(first, headline) - average(second, headline) for first, second in pairs]
+    least, most = min(values), max(values)
+    value = max(least, min(0.0, most))
+    questions, clusters = len(shared), len(_clusters(pairs[0][0]))
     if clusters < 2:
         return Difference(value, None, None, questions, clusters)
-    deleted = _deleted(first, headline) - _deleted(second, headline, first)
+    deleted = [_deleted(first, headline) - _deleted(second, headline, first) for first, second in pairs]
     # At least what one flipped question would give, so that perfect agreement is not taken for certainty.
-    error = max(_standard_error(deleted), 1 / questions)
-    freedom = len(deleted) - 1
+    error = max(*map(_standard_error, deleted), 1 / questions)
+    freedom = len(deleted[0]) - 1
     reach = _t(freedom, comparisons) * error
     p_value = float(2 * stdtr(freedom, -abs(value) / error))
     return Difference(
-        value, max(value - reach, -1), min(value + reach, 1), questions, clusters, error, p_value
+        value, max(least - reach, -1), min(most + reach, 1), questions, clusters, error, p_value
     )
 
 

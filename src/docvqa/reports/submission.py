@@ -11,7 +11,7 @@ from docvqa.core.errors import SetupError
 from docvqa.core.files import write_atomic
 from docvqa.core.questions import Item
 from docvqa.core.text import join_truncated, pluralise
-from docvqa.runs import Result
+from docvqa.runs import Result, Run
 from docvqa.scoring import Scorer
 from docvqa.scoring.voting import tally
 
@@ -75,8 +75,8 @@ def check_same_ids(files: dict[Path, list[Prediction]]) -> None:
         )
 
 
-def listed(ids: Sequence[str]) -> str:
-    return f"{pluralise(len(ids), 'question')} ({join_truncated(ids, _IDS_LISTED)})"
+def listed(ids: Sequence[str], most: int = _IDS_LISTED) -> str:
+    return f"{pluralise(len(ids), 'question')} ({join_truncated(ids, most)})"
 
 
 def vote(predictions: Sequence[Prediction], rule: Scorer, abstain_weight: float = 1) -> dict[str, Prediction]:
@@ -99,6 +99,24 @@ def fullest_item(predictions: Sequence[Prediction]) -> Item:
     """A run's item if there is one, since a file knows little more than the id."""
     return max(
         (prediction.item for prediction in predictions), key=lambda item: (item.text, item.category or "")
+    )
+
+
+def unanswered(run: Run, results: Sequence[Result]) -> list[str]:
+    """The ids of the questions of the run's split for which it has no vote."""
+    answered = {prediction.item.id for prediction in predictions_of(results) if prediction.answer}
+    return [key for key in run.manifest.split_ids or run.manifest.wanted if key not in answered]
+
+
+def is_submission(content: bytes, format_name: str) -> bool:
+    """Whether its rows have just the fields that we write, which a file of questions does not."""
+    [sample] = submission_rows(format_name, [Prediction(Item(id="0", doc_id="", text=""), "", "")])
+    try:
+        rows = json.loads(content)
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(rows, list) and all(
+        isinstance(row, dict) and row.keys() == sample.keys() for row in rows
     )
 
 

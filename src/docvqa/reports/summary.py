@@ -9,11 +9,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from docvqa.benchmarks import Prediction
 from docvqa.core.files import write_atomic
 from docvqa.core.models import Role, Usage, total_of
 from docvqa.reports.caveats import caveats_of
-from docvqa.reports.submission import predictions_of, vote, write_submission
+from docvqa.reports.submission import listed, predictions_of, unanswered, vote, write_submission
 from docvqa.reports.trials import average, std_over_trials, trial_scores_of
 from docvqa.runs import Result, Run, Status
 from docvqa.runs.directory import scorer_of
@@ -44,7 +43,8 @@ class Summary(BaseModel):
 
     `usage` is that of the episodes summarised, of whose calls the reply cache answered `cached_calls`.
     `spent` is what was paid for: without those calls, and with episodes interrupted, repeated or dropped.
-    `unjudged` episodes await the judge or the extractor, and meanwhile count by the rule alone.
+    `unjudged` episodes await a judge, an extractor or their scorer, and meanwhile count by the rule alone.
+    `no_submission` says why a benchmark that has a submission format has no `submission.json`.
     With `early_stop`, scores are those of the majority answers. `caveats` are to be shown with the score.
     """
 
@@ -77,6 +77,7 @@ class Summary(BaseModel):
     review_usage: Usage
     trouble: Trouble = Trouble()
     caveats: list[str] = []
+    no_submission: str | None = None
 
     @property
     def notes(self) -> list[str]:
@@ -146,8 +147,22 @@ def summarise(run: Run, results: Sequence[Result]) -> Summary:
         review_usage=total_of(r.usage() for r in Grader(manifest.grading, run.path).reviews.values()),
         trouble=Trouble.total(result.outcome.trouble for result in results),
         caveats=caveats_of([(run, results)]),
+        no_submission=_no_submission(run, results, final == wanted),
         redone=sorted({key for redo in manifest.redone for key in redo.question_ids}),
     )
+
+
+def _no_submission(run: Run, results: Sequence[Result], complete: bool) -> str | None:
+    if not run.manifest.grading.submission:
+        return None
+    if not complete:
+        return "There is no submission.json until the run is finished."
+    if gaps := unanswered(run, results):
+        return (
+            f"There is no submission.json, since the split has no answer for {listed(gaps, 5)}. "
+            "To write one all the same: docvqa submit RUN --fill Unknown -o entry.json"
+        )
+    return None
 
 
 def _judge(run: Run, results: Sequence[Result]) -> JudgeSummary | None:
@@ -224,11 +239,11 @@ def write_derived(run: Run, results: Sequence[Result]) -> Summary:
 
         write_atomic(run.path / "answers.csv", rows_as_csv(answers_table(run, results).records()))
     submission = run.path / "submission.json"
-    if (name := run.manifest.grading.submission) and summary.complete:
+    if (name := run.manifest.grading.submission) and not summary.no_submission:
         winners = vote(predictions_of(results), scorer_of(run))
-        # A question that no trial answered gets an empty answer, which is never right.
-        answers = [winners.get(key, Prediction(run.items[key], "", "")) for key in run.manifest.wanted]
-        write_submission(submission, name, answers)
+        write_submission(
+            submission, name, [winners[key] for key in run.manifest.split_ids or run.manifest.wanted]
+        )
     else:
         submission.unlink(missing_ok=True)
     run.episodes.save_index()

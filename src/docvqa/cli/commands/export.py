@@ -8,6 +8,7 @@ from typer import Argument, BadParameter, Option
 from docvqa.api.blocking import run_blocking
 from docvqa.api.export import ExportOptions, export_runs
 from docvqa.cli.output import console, printable
+from docvqa.core.errors import DocvqaError
 from docvqa.core.text import pluralise
 from docvqa.reports.export_formats import FORMATS
 from docvqa.reports.transcripts import Source
@@ -33,6 +34,8 @@ def export(
     if len(chosen) < len(names):
         raise BadParameter(f"choose among {', '.join(get_args(Source))}.", param_hint="--calls")
     options = ExportOptions(FORMATS[format], chosen, min_score, max_score, per_turn, examples)
-    written = run_blocking(export_runs(find_runs(sources), output, options))
-    message = f"Wrote {pluralise(written, 'transcript')} to {output / options.format.file}."
+    exported = run_blocking(export_runs(find_runs(sources), output, options))
+    message = f"Wrote {pluralise(exported.transcripts, 'transcript')} to {output / options.format.file}."
     console().print(printable(message), soft_wrap=True)
+    if exported.gaps:
+        raise DocvqaError(printable(f"The export is incomplete. {' '.join(exported.gaps)}"))

@@ -44,12 +44,13 @@ def report(
     label: Annotated[str | None, Option(help="For LaTeX, such as tab:main.")] = None,
 ) -> None:
     options = ReportOptions(_numbers(k), by or (), _pair(pivot), only or (), abstain_weight, baseline)
-    found = rows_of(find_runs(runs))
+    read = find_runs(runs)
+    found = rows_of(read)
     names = dict(_renaming(given, [one.own_name for one in found]) for given in name or ())
     chosen = [column.strip() for column in columns.split(",") if column.strip()]
     style = Style(row or (), chosen, names, sort, bold, caption, label)
     rows = styled_rows(found, style)
-    deliver(styled_tables(report_tables(rows, options), found, style), form, output)
+    deliver(styled_tables(report_tables(rows, options), found, style), form, output, read)
     if plots:
         draw(rows, plots, plot_format, abstain_weight)
 
@@ -60,9 +61,9 @@ def compare(
     form: As = None,
     output: Output = None,
 ) -> None:
-
-    tables = comparison_tables(find_runs([a]), find_runs([b]))
-    deliver(tables, form, output)
+    first, second = find_runs([a]), find_runs([b])
+    tables = comparison_tables(first, second)
+    deliver(tables, form, output, [*first, *second])
     if any(table.name == "flipped" and table.lines for table in tables):
         command = shlex.join(["docvqa", "view", a, b, "--flips"])
         screen = console(stderr=output is None and form not in (None, "terminal"))
@@ -70,9 +71,9 @@ def compare(
 
 
 def iter_stats(runs: Runs, form: As = None, output: Output = None) -> None:
-
-    groups = by_benchmark(rows_of(find_runs(runs)))
-    deliver([iterations_table(rows) for rows in groups.values()], form, output)
+    read = find_runs(runs)
+    groups = by_benchmark(rows_of(read))
+    deliver([iterations_table(rows) for rows in groups.values()], form, output, read)
 
 
 def _renaming(given: str, rows: list[str]) -> tuple[str, str]:

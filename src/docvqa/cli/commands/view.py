@@ -9,6 +9,8 @@ from typer import Argument, Option
 
 from docvqa.cli.output import printable
 from docvqa.core.errors import SetupError
+from docvqa.reports.overwriting import check_output
+from docvqa.reports.viewer.page import is_report
 from docvqa.reports.viewer.report import write_report
 from docvqa.runs import Run
 from docvqa.runs.find import find_runs
@@ -28,6 +30,7 @@ def view(
     if html.suffix.lower() not in (".html", ".htm"):
         raise SetupError(f"--html takes the name of a file that ends in .html, not {html}.")
     try:
+        check_output(html, found, is_report)
         notes = write_report(found, html, max_mb)
     except OSError as error:
         raise SetupError(f"Cannot write {html}: {error.strerror or error}.") from error

@@ -26,7 +26,7 @@ def print_closing(report: RunReport, resume: str, redact: Callable[[str], str]) 
 
 def print_summary(summary: Summary, closing_lines: Sequence[str], redact: Callable[[str], str]) -> None:
     screen = console()
-    screen.print(f"\n{printable(summary.run_id)}: {summary.benchmark}, {summary.split}", style="bold")
+    screen.print(printable(f"\n{summary.run_id}: {summary.benchmark}, {summary.split}"), style="bold")
     screen.print(_table(summary))
     usage = [
         f"{role}: {pluralise(used.calls, 'call')}, {tokens(used.input_tokens)} tokens in, "
@@ -62,10 +62,10 @@ def caveats(summary: Summary) -> list[str]:
         notes.append(
             "Trials stopped once a vote was settled, so these are the majority answers' scores (SC)."
         )
-    if summary.unjudged:
-        notes.append(f"{pluralise(summary.unjudged, 'episode')} unjudged: the score may yet change.")
     if summary.redone:
         notes.append(f"Asked again on purpose: {join_truncated(summary.redone)}.")
+    if summary.no_submission:
+        notes.append(summary.no_submission)
     return notes
 
 

@@ -13,21 +13,25 @@ from rich.text import Text
 from docvqa.cli.output import console
 from docvqa.core.errors import SetupError
 from docvqa.core.files import write_atomic
+from docvqa.reports.overwriting import check_output
 from docvqa.reports.tables.cells import Table, plain
-from docvqa.reports.tables.formats import FORMATS
+from docvqa.reports.tables.formats import FORMATS, holds_tables
 from docvqa.reports.tables.rows import ReportRow
+from docvqa.runs import Run
 
 _SUFFIXES = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".json": "json"}
 _GAP = 3
 _NARROWEST_PROSE = 16
 
 
-def deliver(tables: Sequence[Table], form: str | None, output: Path | None) -> None:
+def deliver(tables: Sequence[Table], form: str | None, output: Path | None, runs: Sequence[Run] = ()) -> None:
+    """`runs` are those that the tables were made from."""
     if output is not None:
         form = form or _SUFFIXES.get(output.suffix.lower())
         if form is None or form not in FORMATS:
             raise SetupError(f"End {output} in {', '.join(_SUFFIXES)}, or give --format {'|'.join(FORMATS)}.")
         with _writing(output):
+            check_output(output, runs, holds_tables)
             write_atomic(output, FORMATS[form](tables))
         console(stderr=True).print(f"Wrote {output}", soft_wrap=True)
     elif form is not None and form in FORMATS:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from docvqa.core.text import pluralise
-from docvqa.reports.intervals import Difference, difference, holm
+from docvqa.reports.intervals import Difference, holm
+from docvqa.reports.standing import Standing
 from docvqa.reports.tables.cells import ABSENT, Cell, Table, p_value, points
 from docvqa.reports.tables.groups import RunGroup
 from docvqa.reports.tables.rows import ReportRow
@@ -12,8 +13,14 @@ from docvqa.reports.tables.rows import ReportRow
 
 def with_baseline(scores: Table, rows: Sequence[ReportRow], baseline: ReportRow) -> Table:
     """`scores` has a line for each of `rows`."""
-    others = [row for row in rows if row is not baseline and _pairs(row.group, baseline.group, 1)]
-    gaps = {row.name: gap for row in others if (gap := _pairs(row.group, baseline.group, len(others)))}
+    obstacles = {row.name: _obstacle(row.group, baseline.group) for row in rows if row is not baseline}
+    others = [row for row in rows if row is not baseline and not obstacles[row.name]]
+    gaps = {
+        row.name: _paired(row.group, baseline.group).minus(
+            baseline.group.standing, row.group.headline, len(others)
+        )
+        for row in others
+    }
     tested = {name: gap.p_value for name, gap in gaps.items() if gap.p_value is not None}
     corrected = dict(zip(tested, holm(list(tested.values())), strict=True))
     lines = []
@@ -21,7 +28,10 @@ def with_baseline(scores: Table, rows: Sequence[ReportRow], baseline: ReportRow)
         cells = list(line.cells.items())
         at = 1 + next(n for n, (heading, _) in enumerate(cells) if heading == "95% interval")
         added = _cells(gaps.get(row.name), corrected.get(row.name))
-        lines.append(replace(line, cells=dict([*cells[:at], *added.items(), *cells[at:]])))
+        flags = list(line.flags)
+        if obstacle := obstacles.get(row.name):
+            flags.append(f"not compared with the baseline, since {obstacle}")
+        lines.append(replace(line, cells=dict([*cells[:at], *added.items(), *cells[at:]]), flags=flags))
     note = (
         f"Differences from {baseline.name} are paired on the shared questions, and corrected for "
         f"{pluralise(len(gaps), 'comparison')}: p by Holm's method, and the 95% intervals by Bonferroni's."
@@ -29,16 +39,21 @@ def with_baseline(scores: Table, rows: Sequence[ReportRow], baseline: ReportRow)
     return replace(scores, lines=lines, notes=[*scores.notes, note])
 
 
-def _pairs(group: RunGroup, baseline: RunGroup, comparisons: int) -> Difference | None:
-    """None unless the two measure the same thing on some of the same questions."""
+def _obstacle(group: RunGroup, baseline: RunGroup) -> str | None:
+    """Why the two do not measure the same thing on some of the same questions, if so."""
+    if differences := group.scoring_differences(baseline):
+        return f"they differ in {', and in '.join(differences)}"
     stopping = [one.manifest.early_stop and one.manifest.trials for one in (group, baseline)]
-    if group.headline is not baseline.headline or stopping[0] != stopping[1]:
-        return None
+    if stopping[0] != stopping[1]:
+        return "their scores are not over the same number of voting trials"
+    if _paired(group, baseline).now.keys().isdisjoint(baseline.scored_trials):
+        return "they have no scored question in common"
+    return None
+
+
+def _paired(group: RunGroup, baseline: RunGroup) -> Standing:
     clashes = group.clashes(baseline)
-    own = {key: rows for key, rows in group.scored_trials.items() if key[0] not in clashes}
-    if own.keys().isdisjoint(baseline.scored_trials):
-        return None
-    return difference(own, baseline.scored_trials, group.headline, comparisons)
+    return group.standing.only({key for key in group.standing.best if key[0] not in clashes})
 
 
 def _cells(gap: Difference | None, p: float | None) -> dict[str, Cell]:

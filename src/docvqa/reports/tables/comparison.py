@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from docvqa.core.errors import SetupError
 from docvqa.core.text import join_truncated, pluralise
-from docvqa.reports.intervals import Difference, difference
+from docvqa.reports.intervals import Difference
+from docvqa.reports.standing import Standing
 from docvqa.reports.tables.cells import Cell, Line, Table, gap_cells, number, points, share, text
 from docvqa.reports.tables.groups import RunGroup, group_runs
 from docvqa.reports.tables.rows import names_of, written
@@ -24,7 +25,8 @@ def comparison_tables(first: Sequence[Run], second: Sequence[Run]) -> list[Table
     _check(*groups)
     measure, (a, b) = _comparable(groups)
     clashes = groups[0].clashes(groups[1])
-    shared = [key for key, rows in a.items() if key in b and rows[0].item.id not in clashes]
+    paired = {key for key in a.best.keys() & b.best.keys() if key[0] not in clashes}
+    shared = paired & a.now.keys() & b.now.keys()
     if clashes and not shared:
         raise SetupError(
             f"A and B have different questions or documents under the same ids, such as {min(clashes)}, "
@@ -32,8 +34,10 @@ def comparison_tables(first: Sequence[Run], second: Sequence[Run]) -> list[Table
         )
     if not shared:
         raise SetupError("A and B have no scored question in common, so there is nothing to pair.")
-    sides = {key: a[key] for key in shared}, {key: b[key] for key in shared}
-    gap, benchmark = difference(*sides, groups[0].headline), groups[0].benchmark
+    a, b = a.only(paired), b.only(paired)
+    sides = a.only(shared).now, b.only(shared).now
+    gap, benchmark = a.minus(b, groups[0].headline), groups[0].benchmark
+    unsettled = a.unsettled | b.unsettled
     lines = []
     for letter, group, name, scored_trials in zip("AB", groups, names_of(groups), sides, strict=True):
         cells = {
@@ -47,14 +51,14 @@ def comparison_tables(first: Sequence[Run], second: Sequence[Run]) -> list[Table
         left_out = len(group.scored_trials) - len(shared)
         unpaired = [f"{pluralise(left_out, 'question')} left out, which the other lacks"] if left_out else []
         lines.append(Line(cells, [*group.flags, *unpaired]))
-    flags = [f"{flag} ({letter})" for letter, line in zip("AB", lines, strict=True) for flag in line.flags]
-    verdict = _verdict(gap)
-    paired = Line({"pair": Cell("A - B", {"verdict": verdict}, prose=True), **gap_cells(gap)}, flags)
+    flags = [f"{flag} ({letter})" for letter, side in zip("AB", lines, strict=True) for flag in side.flags]
+    verdict = _verdict(gap, len(unsettled))
+    line = Line({"pair": Cell("A - B", {"verdict": verdict}, prose=True), **gap_cells(gap)}, flags)
     notes = [*_cautions(groups, gap), verdict]
     return [
         Table("sides", f"Scores on the shared questions of {benchmark}", lines, benchmark=benchmark),
-        _flips(*sides, benchmark),
-        Table("difference", f"Paired difference in {measure}", [paired], notes, benchmark),
+        _flips(a.only(shared - unsettled).now, b.now, benchmark),
+        Table("difference", f"Paired difference in {measure}", [line], notes, benchmark),
     ]
 
 
@@ -73,45 +77,49 @@ def _one_group(runs: Sequence[Run], letter: str) -> RunGroup:
 def _check(a: RunGroup, b: RunGroup) -> None:
     if a.benchmark != b.benchmark:
         raise SetupError(f"A is on {a.benchmark} and B on {b.benchmark}. Compare runs of one split.")
-    if a.headline is not b.headline:
-        raise SetupError("A and B have different headline metrics. Compare runs that are scored alike.")
+    if differences := a.scoring_differences(b):
+        raise SetupError(
+            f"A and B are not scored alike. They differ in {', and in '.join(differences)}. "
+            "`docvqa score RUN` gives a run another scorer, extractor or judge, and repeating its own "
+            "command gives it corrected gold answers. Neither asks a question again."
+        )
     if both := {run.path.resolve() for run in a.runs} & {run.path.resolve() for run in b.runs}:
         raise SetupError(f"{min(both)} is in both A and B. Give each run to one side.")
 
 
-def _comparable(groups: Sequence[RunGroup]) -> tuple[str, list[TrialScores]]:
+def _comparable(groups: Sequence[RunGroup]) -> tuple[str, list[Standing]]:
     """A run that stopped early has only its vote, so the other side votes too."""
     stopped = {group.manifest.trials for group in groups if group.manifest.early_stop}
     if not stopped:
-        return "avg@1", [group.scored_trials for group in groups]
+        return "avg@1", [group.standing for group in groups]
     k = max(stopped)
     if len(stopped) > 1 or any(not group.manifest.early_stop and group.largest_k < k for group in groups):
         raise SetupError(
             f"A run that stopped early has only SC@{k}, so the other needs {k} trials of every question."
         )
     return f"SC@{k}", [
-        group.scored_trials if group.manifest.early_stop else group.votes(k) for group in groups
+        group.standing if group.manifest.early_stop else group.standing.voted(group.votes(k))
+        for group in groups
     ]
 
 
-def _verdict(gap: Difference) -> str:
+def _verdict(gap: Difference, unsettled: int) -> str:
+    open_questions = f"{pluralise(unsettled, 'question')} with an error, or a trial not yet run or judged"
     if gap.low is None or gap.high is None:
         return "These data cannot tell A from B: all the questions are on one document."
     if not gap.clear:
+        advice = f" That allows for any outcome of {open_questions}. Finish the runs to narrow it."
         return (
             f"These data cannot tell A from B: anything from B ahead by {points(-gap.low)} points "
-            f"to A ahead by {points(gap.high)} fits them."
+            f"to A ahead by {points(gap.high)} fits them.{advice if unsettled else ''}"
         )
     winner, loser = "AB" if gap.value > 0 else "BA"
     least, most = sorted((abs(gap.low), abs(gap.high)))
-    return f"{winner} is better than {loser}, by {points(least)} to {points(most)} points."
+    regardless = f", whatever the outcome of {open_questions}" if unsettled else ""
+    return f"{winner} is better than {loser}, by {points(least)} to {points(most)} points{regardless}."
 
 
 def _cautions(groups: Sequence[RunGroup], gap: Difference) -> Iterator[str]:
-    if groups[0].manifest.grading != groups[1].manifest.grading:
-        yield "A and B are graded differently, which may itself make the difference."
-    if any(group.errors for group in groups):
-        yield "Errors count as 0 and may make the difference. Resume the runs to repeat them."
     if any(group.failed for group in groups):
         yield "Failed episodes count as 0 and may make the difference."
     if 1 < gap.clusters < FEW_CLUSTERS:

@@ -11,7 +11,24 @@ from docvqa.reports.tables.cells import Table, Value, plain
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&$~#]|:(?=//)|(?<=www)\.")
 _SIGN = re.compile(r"(?:^|(?<= to ))-(?=\d+\.\d(?: to |$))")
-_FORMULA = re.compile(r"\s*[=+\-@]")
+_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+# These start as a formula does, but hold no operator and no bracket: dashes, or an amount and its unit.
+_HARMLESS = re.compile(
+    r"\s*(-+|[+-] ?[$€£¥₹]?\.?\d[\d.,]*([eE][+-]?\d+)?(\s\d[\d.,]*)*\s?[%$€£¥₹]?( [^\W\d]+)*)\s*"
+)
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
+_OTHER_SEPARATORS = re.compile(r"[;\t\r]")
+_PREAMBLE = r"% Needs \usepackage{booktabs,graphicx}"
+_OPENINGS = re.compile(
+    "|".join(
+        [
+            r"### .*\n\n(\|.*\|\n\| :-- \||Nothing was missed)",
+            re.escape(_PREAMBLE),
+            r'\ufeff?"?table"?,"?benchmark\b',
+            r'\{\n  "tables": \[\n    \{\n      "name"',
+        ]
+    )
+)
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     # After the end of a line, LaTeX would take a bracket or a star for an argument.
@@ -48,7 +65,7 @@ def _markdown(table: Table) -> list[str]:
 
 
 def latex(tables: Sequence[Table]) -> str:
-    return "\n".join([r"% Needs \usepackage{booktabs,graphicx}", *(_latex(t) for t in tables if t.lines)])
+    return "\n".join([_PREAMBLE, *(_latex(t) for t in tables if t.lines)])
 
 
 def _latex(table: Table) -> str:
@@ -80,18 +97,31 @@ def as_csv(tables: Sequence[Table]) -> str:
 
 
 def rows_as_csv(records: Sequence[Mapping[str, Value]]) -> str:
+    """Each value is as it was given, but that a formula stays text."""
     keys = sorted(dict.fromkeys(key for record in records for key in record), key=lambda key: key == "flags")
     file = io.StringIO()
     lines: list[Sequence[Value]] = [keys, *([record.get(key) for key in keys] for record in records)]
-    csv.writer(file, lineterminator="\n").writerows(map(_inert, line) for line in lines)
-    return file.getvalue()
+    for line in lines:
+        # A spreadsheet may split on these too, and so start a formula in the middle of a bare value.
+        splits = any(_OTHER_SEPARATORS.search(str(value)) for value in line)
+        writer = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL if splits else csv.QUOTE_MINIMAL)
+        writer.writerow(map(_inert, line))
+    content = file.getvalue()
+    # Without a byte order mark, Excel reads the file in the machine's legacy encoding.
+    return content if content.isascii() else f"\ufeff{content}"
 
 
 def _inert(value: Value) -> Value:
     """A spreadsheet shows text that starts with an apostrophe, and never computes it."""
     if not isinstance(value, str):
         return value
-    return f"'{plain(value)}" if _FORMULA.match(value) else plain(value)
+    value = _CONTROL.sub("\ufffd", value)
+    return f"'{value}" if _FORMULA.match(value) and not _HARMLESS.fullmatch(value) else value
+
+
+def holds_tables(content: bytes) -> bool:
+    """Whether a file begins as one of these formats does."""
+    return bool(_OPENINGS.match(content.decode(errors="replace")))
 
 
 def as_json(tables: Sequence[Table]) -> str:

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from docvqa.core.questions import Gold
-from docvqa.core.text import pluralise
+from docvqa.core.questions import Gold, Reviewer
+from docvqa.core.text import join_truncated, pluralise
 from docvqa.reports.caveats import caveats_of
 from docvqa.reports.independence import CachedUses, cached_uses, share_replies
-from docvqa.reports.intervals import Estimate, estimate
+from docvqa.reports.intervals import Estimate
+from docvqa.reports.standing import Standing
+from docvqa.reports.tables.cells import points
 from docvqa.reports.trials import (
     QuestionKey,
     TrialScores,
@@ -17,7 +19,6 @@ from docvqa.reports.trials import (
     best_of,
     fewest_trials,
     question_key,
-    trial_scores_of,
     vote_of,
 )
 from docvqa.runs import Manifest, Result, Run
@@ -33,12 +34,14 @@ class RunGroup:
     """`prompts` is the text of each template that any of the runs kept.
 
     `contents` is each question as it was asked, by its id. `cached` is which cached replies they used.
+    `golds` is what each wanted question is scored against.
     """
 
     read: list[tuple[Run, list[Result]]]
     prompts: dict[str, str]
     contents: dict[str, Content]
     cached: CachedUses
+    golds: dict[QuestionKey, Gold | None]
 
     @classmethod
     def of(cls, run: Run) -> "RunGroup":
@@ -47,7 +50,9 @@ class RunGroup:
         # An error may be left from before its question was edited, so a final episode speaks for it.
         ranked = sorted(results, key=lambda result: (result.outcome.final, bool(result.outcome.document)))
         contents = {r.item.id: Content.of(r.item, r.outcome, run.manifest) for r in ranked}
-        return cls([(run, results)], prompts, contents, cached_uses(results))
+        items = (run.items[key] for key in run.manifest.wanted)
+        golds = {question_key(item): _in_order(item.gold) for item in items}
+        return cls([(run, results)], prompts, contents, cached_uses(results), golds)
 
     def agrees_with(self, other: "RunGroup") -> bool:
         """In all that decides an answer and that the fingerprint does not cover."""
@@ -57,6 +62,7 @@ class RunGroup:
                 _same_method(ours.manifest, theirs.manifest) for ours in self.runs for theirs in other.runs
             )
             and not self.clashes(other)
+            and all(other.golds.get(key, gold) == gold for key, gold in self.golds.items())
             and not any(
                 shown_differently(self.contents[key].item, other.contents[key].item, self.manifest)
                 for key in self.contents.keys() & other.contents.keys()
@@ -73,6 +79,27 @@ class RunGroup:
         return {key for key in both if not self.contents[key].same_as(other.contents[key])} | {
             key for key in asked - both if key in ours and key in theirs and ours[key] != theirs[key]
         }
+
+    def other_golds(self, other: "RunGroup") -> list[str]:
+        """The ids of the questions that both have, and score against different gold answers."""
+        differing = (
+            key for key, gold in self.golds.items() if gold and (other.golds.get(key) or gold) != gold
+        )
+        return sorted({question_id for question_id, _ in differing} - self.clashes(other))
+
+    def scoring_differences(self, other: "RunGroup") -> list[str]:
+        """What could make one answer score differently in the two. Each is a phrase, with this side first."""
+        ours, theirs = self.manifest.grading, other.manifest.grading
+        found = [
+            f"the {name} ({_called(getattr(ours, name))} against {_called(getattr(theirs, name))})"
+            for name in ("scorer", "metric", "extractor", "judge")
+            if getattr(ours, name) != getattr(theirs, name)
+        ]
+        if ours.judge and theirs.judge and ours.judge_sees_page != theirs.judge_sees_page:
+            found.append("whether the judge sees the page")
+        if ids := self.other_golds(other):
+            found.append(f"the gold answers of {pluralise(len(ids), 'question')} ({join_truncated(ids)})")
+        return found
 
     def _texts(self) -> dict[str, str]:
         manifests = [run.manifest for run in self.runs]
@@ -126,13 +153,17 @@ class RunGroup:
         return frozenset(question_key(result.item) for result in self.results)
 
     @cached_property
+    def standing(self) -> Standing:
+        return Standing.of(self.by_run)
+
+    @property
     def scored_trials(self) -> TrialScores:
-        return trial_scores_of(self.counted)
+        return self.standing.now
 
     @cached_property
     def score(self) -> Estimate | None:
         """avg@1, or SC if the runs stopped early."""
-        return estimate(self.scored_trials, self.headline) if self.scored_trials else None
+        return self.standing.estimate(self.headline)
 
     @property
     def largest_k(self) -> int:
@@ -171,8 +202,9 @@ class RunGroup:
         pending = sum(_pending(run, results) for run, results in self.read)
         if pending:
             yield f"partial, {done:,} of {pluralise(done + pending, 'episode')} run"
-        if unjudged := sum(result.awaits is not None for result in self.results):
-            yield f"{pluralise(unjudged, 'answer')} unjudged, scored by the rule alone"
+        if self.scored_trials and self.standing.unsettled:
+            lowest, highest = map(points, self.standing.reach(self.headline))
+            yield f"its final score will be from {lowest} to {highest}"
         if unscored := len(self.questions) - len(self.scored_trials):
             yield (
                 f"{pluralise(unscored, 'question')} unscored"
@@ -189,11 +221,18 @@ class RunGroup:
         splits = [set(run.manifest.split_ids) for run in self.runs if run.manifest.split_texts]
         if any(split.isdisjoint(splits[0]) for split in splits):
             yield "it pools question files that have no id in common"
-        golds: defaultdict[QuestionKey, set[Gold | None]] = defaultdict(set)
-        for result in self.results:
-            golds[question_key(result.item)].add(result.item.gold)
-        if disputed := sum(len(versions) > 1 for versions in golds.values()):
-            yield f"its runs hold different gold answers for {pluralise(disputed, 'question')}"
+
+
+def _in_order(gold: Gold | None) -> Gold | None:
+    """The order of the alternatives changes no score."""
+    return gold and gold.model_copy(
+        update={"answers": tuple(sorted(gold.answers)), "wrong": tuple(sorted(gold.wrong))}
+    )
+
+
+def _called(part: str | Reviewer | None) -> str:
+    """A reviewer's id is a digest of its settings and its prompt."""
+    return f"{part.model} [{part.id[-6:]}]" if isinstance(part, Reviewer) else part or "none"
 
 
 def _same_method(one: Manifest, other: Manifest) -> bool:
@@ -213,7 +252,7 @@ def _pending(run: Run, results: Sequence[Result]) -> int:
 
 
 def group_runs(runs: Iterable[Run]) -> list[RunGroup]:
-    """Runs pool when their fingerprint, grading, stopping rule, prompts, code and questions agree.
+    """Runs pool when their fingerprint, grading, stopping rule, prompts, code, questions and gold agree.
 
     Runs that share cached replies do not, since their trials are not independent.
     """
@@ -229,6 +268,7 @@ def group_runs(runs: Iterable[Run]) -> list[RunGroup]:
             group.prompts |= own.prompts
             group.contents |= own.contents
             group.cached |= own.cached
+            group.golds |= own.golds
         else:
             groups.append(own)
             alike[key].append(own)

@@ -14,6 +14,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 
 from docvqa.core.files import safe_name, write_atomic
 from docvqa.reports.intervals import Estimate
+from docvqa.reports.overwriting import check_output
 from docvqa.reports.tables.cells import MARK, plain, points
 from docvqa.reports.tables.labels import label_points
 from docvqa.reports.tables.rows import ReportRow, by_benchmark
@@ -63,7 +64,7 @@ def write_plots(
     rows: Sequence[ReportRow], folder: Path, suffix: str, abstain_weight: float = 1
 ) -> list[Path]:
     """For each scored benchmark, the figures that its runs have the data for."""
-    paths = []
+    files = {}
     with matplotlib.rc_context(_STYLE):
         for benchmark, own in by_benchmark(rows).items():
             for kind, figure in _figures(own, abstain_weight):
@@ -71,9 +72,13 @@ def write_plots(
                 figure.savefig(
                     file, format=suffix, dpi=200, bbox_inches="tight", metadata=_UNDATED.get(suffix)
                 )
-                paths.append(folder / f"{kind}-{safe_name(benchmark.replace('/', '.'))}.{suffix}")
-                write_atomic(paths[-1], file.getvalue())
-    return paths
+                files[folder / f"{kind}-{safe_name(benchmark.replace('/', '.'))}.{suffix}"] = file.getvalue()
+    runs = [run for row in rows for run in row.group.runs]
+    for path in files:
+        check_output(path, runs, lambda content: b"Matplotlib" in content)
+    for path, content in files.items():
+        write_atomic(path, content)
+    return list(files)
 
 
 def _figures(rows: Sequence[ReportRow], abstain_weight: float) -> Iterator[tuple[str, Figure]]:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from docvqa.reports.intervals import difference
 from docvqa.reports.misses import REASONS, miss_in
+from docvqa.reports.standing import is_measured
 from docvqa.reports.tables.cells import ABSENT, Cell, Line, Table, gap_cells, number, points, share, text
 from docvqa.reports.tables.groups import RunGroup
 from docvqa.reports.tables.rows import ReportRow
@@ -57,12 +57,12 @@ def misses_table(rows: Sequence[ReportRow]) -> Table | None:
 
 
 def missed_table(rows: Sequence[ReportRow]) -> Table:
-    """Every episode that ended with a score below 1."""
+    """Every episode whose settled score is below 1."""
     lines = []
     for row in rows:
         for run, results in row.group.by_run:
             for result in results:
-                if result.outcome.final and result.score is not None and result.score < 1:
+                if is_measured(result) and result.score is not None and result.score < 1:
                     item, miss = result.item, miss_in(run, result)
                     cells = {
                         "configuration": text("configuration", row.name),
@@ -117,9 +117,7 @@ def _gap(real: ReportRow, black: ReportRow) -> Line:
     for side, row in (("real", real), ("black", black)):
         cells[side] = share(side, average({key: row.group.scored_trials[key] for key in shared}, headline))
         flags += [f"{flag} ({side})" for flag in row.flags]
-    return Line(
-        cells | gap_cells(difference(real.group.scored_trials, black.group.scored_trials, headline)), flags
-    )
+    return Line(cells | gap_cells(real.group.standing.minus(black.group.standing, headline)), flags)
 
 
 def iterations_table(rows: Sequence[ReportRow]) -> Table:

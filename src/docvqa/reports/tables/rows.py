@@ -54,6 +54,7 @@ def rows_of(runs: Iterable[Run]) -> list[ReportRow]:
     for group in groups:
         asked[group.benchmark].update(group.questions)
     versions = {(g.benchmark, *((key, c.digest) for key, c in g.contents.items())): g for g in groups}
+    answer_keys = {(group.benchmark, *group.golds.items()): group for group in groups}
     rows = []
     for group, parts, labels in zip(groups, names_of(groups), labels_of(groups), strict=True):
         own, all_asked = len(group.questions), len(asked[group.benchmark])
@@ -63,6 +64,11 @@ def rows_of(runs: Iterable[Run]) -> list[ReportRow]:
         unlike = (
             [f"another row has another text or document for {pluralise(clashes, 'id')}"] if clashes else []
         )
+        keyed = (other for other in answer_keys.values() if other.benchmark == group.benchmark)
+        if disputed := {
+            key for other in keyed if other.golds != group.golds for key in group.other_golds(other)
+        }:
+            unlike.append(f"another row has other gold answers for {pluralise(len(disputed), 'question')}")
         alike = (other for other in groups if other.manifest.fingerprint == group.manifest.fingerprint)
         shared = ["shares cached replies with another row"] * any(map(group.shares_replies_with, alike))
         rows.append(ReportRow(group, parts, labels, (*group.flags, *fewer, *unlike, *shared)))

@@ -6,7 +6,6 @@ from statistics import fmean
 
 from docvqa.core.errors import SetupError
 from docvqa.core.questions import Item
-from docvqa.reports.intervals import estimate
 from docvqa.reports.tables.cells import Cell, Line, Table, scored, share, text
 from docvqa.reports.tables.rows import ReportRow, setting, settings, shown, written
 from docvqa.reports.trials import QuestionKey, question_key
@@ -54,15 +53,19 @@ def slice_table(rows: Sequence[ReportRow], by: str, slices: dict[str, set[Questi
     for row in rows:
         cells = {}
         for value, keys in slices.items():
-            scored_trials = {
-                key: row.group.scored_trials[key] for key in sorted(keys) if key in row.group.scored_trials
-            }
-            score = estimate(scored_trials, row.group.headline) if scored_trials else None
+            score = row.group.standing.only(keys | _not_begun(row, by, value)).estimate(row.group.headline)
             cells[f"{value} ({len(keys):,})"] = scored(f"{by}={value}", score)
         lines.append(row.line(cells))
     benchmark = rows[0].group.benchmark
     title = f"By {'document length' if by == 'length' else by} on {benchmark}"
     return Table(by, title, lines, ["The number of questions is in brackets."], benchmark)
+
+
+def _not_begun(row: ReportRow, by: str, value: str) -> set[QuestionKey]:
+    """The questions of a slice that have no episode yet. Their length is not known, so it may be any."""
+    standing = row.group.standing
+    items = (standing.best[key][0].item for key in standing.unsettled - standing.now.keys())
+    return {question_key(i) for i in items if by == "length" or value in (_values(i, by, None) or [_NONE])}
 
 
 def check_axis(rows: Sequence[ReportRow], key: str) -> None:

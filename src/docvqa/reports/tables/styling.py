@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from docvqa.core.errors import SetupError
 from docvqa.core.text import join_truncated
 from docvqa.reports.tables.cells import ABSENT, Cell, Line, Table
-from docvqa.reports.tables.rows import ReportRow
+from docvqa.reports.tables.rows import ReportRow, by_benchmark
 
 _LOWER_IS_BETTER = ("tokens", "cost", "paid", "seconds")
 _NO_MERIT = {"questions", "trials", "95% interval", "failed", "errors", "difference", "its interval", "p"}
@@ -67,19 +67,39 @@ def styled_tables(tables: Sequence[Table], rows: Sequence[ReportRow], style: Sty
         raise SetupError(f"A caption or label is for one table, and there are: {names}. Choose with --only.")
     if style.label and not re.fullmatch(r"[A-Za-z0-9:._/-]+", style.label):
         raise SetupError("A label takes letters, digits and any of : . _ / -, as in tab:main.")
-    return [_styled(table, style) for table in tables]
+    shown = styled_rows(rows, style)
+    return [_styled(table, style, _doubts(table, shown) if style.bold else {}) for table in tables]
 
 
-def _styled(table: Table, style: Style) -> Table:
+def _doubts(table: Table, rows: Sequence[ReportRow]) -> dict[str, str]:
+    """The columns of scores in which no row can be called the best, each with the reason."""
+    columns = set(table.headings[1:]) - _NO_MERIT - set(_LOWER_IS_BETTER)
+    peers = by_benchmark(
+        [row for row in rows if row.group.score and table.benchmark in (None, row.group.benchmark)]
+    )
+    if any(row.group.scoring_differences(own[0].group) for own in peers.values() for row in own[1:]):
+        return dict.fromkeys(columns, "the rows are not scored alike")
+    groups = [row.group for own in peers.values() for row in own]
+    if not any(group.standing.unsettled for group in groups):
+        return {}
+    *others, (lowest, _) = sorted(group.standing.reach(group.headline) for group in groups)
+    has_averages = table.name == "scores" and not any(group.manifest.early_stop for group in groups)
+    if has_averages and all(highest < lowest for _, highest in others):
+        columns.discard("avg@1")
+    return dict.fromkeys(columns, "finishing the runs could change which is best")
+
+
+def _styled(table: Table, style: Style, doubts: Mapping[str, str]) -> Table:
     if not table.lines:
         return table
     first, *rest = table.headings
-    lines = list(table.lines)
+    lines, notes = list(table.lines), list(table.notes)
     if key := next((heading for heading in rest if style.sort in (heading, _bare(heading))), None):
         lines.sort(key=lambda line: -_merit(line, key))
     if style.bold and table.name not in _WITHOUT_SCORES:
-        for heading in set(rest) - _NO_MERIT:
+        for heading in set(rest) - _NO_MERIT - doubts.keys():
             lines = _with_best_in_bold(lines, heading)
+        notes += [f"Scores are not in bold where {reason}." for reason in set(doubts.values())]
     kept = [
         heading for name in style.columns for heading in rest if name in (heading, _bare(heading))
     ] or rest
@@ -89,7 +109,7 @@ def _styled(table: Table, style: Style) -> Table:
     lines = [
         replace(line, cells={names[h]: line.cells[h] for h in names if h in line.cells}) for line in lines
     ]
-    return replace(table, lines=lines, caption=style.caption, label=style.label)
+    return replace(table, lines=lines, notes=notes, caption=style.caption, label=style.label)
 
 
 def _with_best_in_bold(lines: list[Line], heading: str) -> list[Line]:

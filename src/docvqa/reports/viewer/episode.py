@@ -19,10 +19,12 @@ from docvqa.core.views import Edited, Picture
 from docvqa.pages import FileDocument, PagesConfig, PageStore
 from docvqa.pages.encoding import blackened
 from docvqa.pages.files import file_digest
+from docvqa.reports.caveats import who_settles
 from docvqa.reports.evidence import evidence_of
 from docvqa.reports.misses import miss_of
+from docvqa.reports.viewer.images import is_stored
 from docvqa.reports.viewer.listing import verdict
-from docvqa.runs import Manifest, Record, Result
+from docvqa.runs import Manifest, Record, Result, Run
 from docvqa.runs.content import Content
 
 _AS_RECORDED = {
@@ -108,7 +110,7 @@ class EpisodeView:
         if result.verdict is not None:
             notes.append(f"The judge {'accepted' if result.verdict else 'rejected'} it.")
         if result.awaits:
-            notes.append(f"It awaits the {result.awaits}.")
+            notes.append(f"It is unjudged until {who_settles(self.manifest, result)}.")
         return notes
 
     def _event(self, event: Event) -> dict[str, Any]:
@@ -149,8 +151,8 @@ def pages_config(manifest: Manifest) -> PagesConfig:
 
 
 class Originals:
-    def __init__(self, manifest: Manifest, store: PageStore) -> None:
-        self._manifest, self._store = manifest, store
+    def __init__(self, run: Run, store: PageStore) -> None:
+        self._run, self._manifest, self._store = run, run.manifest, store
 
     async def document(self, episode: EpisodeView) -> FileDocument:
         """Raises `PageError` unless the files are there and are what the episode was given."""
@@ -167,6 +169,8 @@ class Originals:
 
     async def picture(self, episode: EpisodeView, shown: ShownPicture, among: int = 1) -> EncodedImage:
         """`among` is the number of images in the request, which share its limit on bytes."""
+        if isinstance(shown.picture, Edited) and not is_stored(self._run, shown.picture.file):
+            raise PageError(f"The run does not hold the image {shown.picture.file!r}.")
         limits = _settings(ImageLimits, _at(self._manifest, shown.role, "images")).for_each_of(among)
         pages = await self._store.open(await self.document(episode))
         image = await pages.encode(shown.picture, limits)
@@ -181,4 +185,6 @@ def _at(manifest: Manifest, *keys: str) -> Any:
 
 
 def _settings(kind: type[SettingsT], stored: dict[str, Any] | None) -> SettingsT:
-    return kind(**{name: value for name, value in (stored or {}).items() if name in kind.model_fields})
+    """How many threads and how much memory to use is never a run's to say."""
+    names = kind.model_fields.keys() - kind.operational
+    return kind(**{name: value for name, value in (stored or {}).items() if name in names})

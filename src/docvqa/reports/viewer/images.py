@@ -1,4 +1,4 @@
-"""A run's stored images. A name from a record or an address is only ever looked up, never made a path."""
+"""A run's stored images. A name from a record or an address never leads out of the run."""
 
 import io
 import logging
@@ -8,19 +8,26 @@ from pathlib import Path
 
 from PIL import Image
 
+from docvqa.reports.viewer.metadata import pixels_only
 from docvqa.reports.viewer.page import blob
 from docvqa.runs import Run
 
 log = logging.getLogger(__name__)
 
-MIME_TYPES = {".jpg": "image/jpeg", ".png": "image/png", ".webp": "image/webp"}
+_SUFFIXES = (".jpg", ".png", ".webp")
 _QUALITY = 70
 _SMALLEST_SIDE = 64
 
 
 def stored_images(run: Run) -> dict[str, Path]:
-    paths = run.images.glob("*")
-    return {path.name: path for path in paths if path.suffix in MIME_TYPES and not path.is_symlink()}
+    return {path.name: path for path in run.images.glob("*") if is_stored(run, path.name)}
+
+
+def is_stored(run: Run, name: str) -> bool:
+    """Whether the run itself holds this image. A link in someone else's run could lead to one of ours."""
+    path = run.images / name
+    inside = path.name == name and not (path.is_symlink() or run.images.is_symlink())
+    return inside and path.suffix in _SUFFIXES and path.is_file()
 
 
 def embedded_size(path: Path) -> int:
@@ -36,11 +43,15 @@ def embedded_images(paths: Mapping[str, Path], room: int) -> tuple[list[str], in
     ordered = sorted(paths.values(), key=lambda path: (embedded_size(path), path.name))
     for done, path in enumerate(ordered):
         allowance = room // (len(ordered) - done)
-        if embedded_size(path) <= allowance:
-            data, mime = path.read_bytes(), MIME_TYPES[path.suffix]
-        else:
-            data, mime = _shrunk(path, (allowance - _wrapping(path)) // 4 * 3), "image/jpeg"
-            reduced += 1
+        limit = (allowance - _wrapping(path)) // 4 * 3
+        try:
+            data, mime = pixels_only(path.read_bytes())
+            if len(data) > limit:
+                data, mime = _shrunk(data, limit), "image/jpeg"
+                reduced += 1
+        except (OSError, Image.DecompressionBombError) as error:
+            log.warning("%s is left out of the report: %s", path, error)
+            continue
         if data:
             blobs.append(blob(f"images/{path.name}", data, mime))
             room -= len(blobs[-1]) + 1
@@ -51,20 +62,16 @@ def _wrapping(path: Path) -> int:
     return len(blob(f"images/{path.name}", b"").encode()) + 1
 
 
-def _shrunk(path: Path, limit: int) -> bytes:
+def _shrunk(data: bytes, limit: int) -> bytes:
     """Empty if nothing worth showing fits."""
     if limit <= 0:
         return b""
-    try:
-        with Image.open(path) as stored:
-            # Bytes fall more slowly than pixels, but a lower quality makes up for it.
-            scale = min(1, 1.2 * math.sqrt(limit / path.stat().st_size))
-            side = int(max(stored.size) * scale)
-            stored.draft("RGB", (math.ceil(stored.width * scale), math.ceil(stored.height * scale)))
-            image = stored.convert("RGB")
-    except (OSError, Image.DecompressionBombError) as error:
-        log.warning("%s is left out of the report: %s", path, error)
-        return b""
+    with Image.open(io.BytesIO(data)) as stored:
+        # Bytes fall more slowly than pixels, but a lower quality makes up for it.
+        scale = min(1, 1.2 * math.sqrt(limit / len(data)))
+        side = int(max(stored.size) * scale)
+        stored.draft("RGB", (math.ceil(stored.width * scale), math.ceil(stored.height * scale)))
+        image = stored.convert("RGB")
     while True:
         side = max(side, _SMALLEST_SIDE)
         image.thumbnail((side, side))

@@ -14,14 +14,15 @@ from pydantic_core import to_json
 
 from docvqa.core.files import safe_name
 from docvqa.core.text import pluralise
-from docvqa.reports.intervals import score_interval
 from docvqa.reports.misses import miss_in
+from docvqa.reports.standing import Standing
 from docvqa.reports.summary import Summary, summarise
 from docvqa.reports.tables.rows import rows_of
 from docvqa.reports.tables.scores import price
 from docvqa.runs import Manifest, Result, Run
 from docvqa.runs.early_stop import winner
 from docvqa.runs.locks import is_running
+from docvqa.scoring import metric
 
 _SEARCHED_CHARACTERS = 200
 
@@ -37,6 +38,8 @@ def verdict(result: Result) -> str:
         return "failed"
     if result.score is None:
         return "unscored"
+    if result.awaits:
+        return "unjudged"
     return "right" if result.score >= 1 else "partial" if result.score > 0 else "wrong"
 
 
@@ -88,7 +91,8 @@ def first_screen(runs: Sequence[Run]) -> tuple[dict[str, Any], list[list[Result]
 def listing(run: Run, results: Sequence[Result]) -> dict[str, Any]:
     manifest, summary = run.manifest, summarise(run, results)
     # Trials that stopped early are no fair sample, so they give no interval.
-    interval = None if manifest.early_stop else score_interval(results, manifest.grading.metric)
+    headline = metric(manifest.grading.metric)
+    interval = None if manifest.early_stop else Standing.of([(run, results)]).estimate(headline)
     trials: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
     for result in results:
         answer = (result.outcome.answer or "")[:_SEARCHED_CHARACTERS]
@@ -142,7 +146,6 @@ def _notes(summary: Summary) -> list[str]:
     notes = [
         (summary.pending, "not run yet."),
         (summary.errors, "ended in an error and scored 0."),
-        (summary.unjudged, "unjudged: the score may yet change."),
     ]
     return [
         f"{pluralise(episodes, 'episode')} {what}" for episodes, what in notes if episodes

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from html import escape
 from importlib.resources import files
 
+_START = '<!doctype html><html lang="en" data-stamp='
 _STYLES = ("base", "overview", "stage", "episode", "sweep")
 _SCRIPTS = (
     *("dom", "source", "pictures", "code"),
@@ -42,7 +43,11 @@ def page(blobs: Iterable[str] = (), *, served: bool = False, stamp: str = "") ->
 
 def opening(stamp: str) -> str:
     """The first line, by which a report can be known without reading it all."""
-    return f'<!doctype html><html lang="en" data-stamp="{stamp}"><meta charset="utf-8">'
+    return f'{_START}"{stamp}"><meta charset="utf-8">'
+
+
+def is_report(content: bytes) -> bool:
+    return content.startswith(_START.encode())
 
 
 def blob(name: str, data: bytes, mime: str = "application/zlib") -> str:

@@ -1,6 +1,7 @@
-"""`docvqa view`: read-only, on loopback, and for its own page only. Episodes are read on demand."""
+"""`docvqa view`: read-only, on loopback, and only for who has its token. Episodes are read on demand."""
 
 import asyncio
+import secrets
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack, asynccontextmanager
@@ -10,15 +11,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
+from aiohttp.typedefs import Handler, Middleware
 from pydantic import ValidationError
 from pydantic_core import to_json
 
 from docvqa.core.errors import DocvqaError, PageError, SetupError
 from docvqa.pages import PageStore
 from docvqa.reports.viewer.episode import EpisodeView, Originals, pages_config
-from docvqa.reports.viewer.images import MIME_TYPES, stored_images
+from docvqa.reports.viewer.images import stored_images
 from docvqa.reports.viewer.listing import episode_name, first_screen, prefixes, reason_of
+from docvqa.reports.viewer.metadata import pixels_only
 from docvqa.reports.viewer.page import page
 from docvqa.runs import Result, Run
 
@@ -26,6 +28,7 @@ _LOOPBACK = "127.0.0.1"
 _HEADERS = {
     "Content-Security-Policy": "frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
 _OPEN_EPISODES = 16
@@ -34,7 +37,7 @@ _FRESH_SECONDS = 2
 
 @asynccontextmanager
 async def serving(runs: Run | Sequence[Run], port: int = 0) -> AsyncIterator[str]:
-    """Yields the address. Port 0 is any free one."""
+    """Yields the address, with a new token in it. Port 0 is any free one."""
     with ExitStack() as stack:
         cache = Path(
             stack.enter_context(TemporaryDirectory(prefix="docvqa-view-", ignore_cleanup_errors=True))
@@ -42,17 +45,29 @@ async def serving(runs: Run | Sequence[Run], port: int = 0) -> AsyncIterator[str
         served = []
         for run in [runs] if isinstance(runs, Run) else runs:
             store = stack.enter_context(PageStore(pages_config(run.manifest), cache, run.images))
-            served.append(_ServedRun(run, Originals(run.manifest, store)))
-        runner = web.AppRunner(_Site(served).application(), access_log=None, shutdown_timeout=0.1)
+            served.append(_ServedRun(run, Originals(run, store)))
+        token = secrets.token_hex(24)
+        runner = web.AppRunner(_Site(served).application(token), access_log=None, shutdown_timeout=0.1)
         await runner.setup()
         try:
             try:
                 await web.TCPSite(runner, _LOOPBACK, port).start()
             except OSError as error:
                 raise SetupError(f"Cannot use port {port}: {error.strerror}. Leave out --port.") from error
-            yield f"http://{_LOOPBACK}:{runner.addresses[0][1]}/"
+            yield f"http://{_LOOPBACK}:{runner.addresses[0][1]}/?token={token}"
         finally:
             await runner.cleanup()
+
+
+def _requiring(token: str) -> Middleware:
+    @web.middleware
+    async def checked(request: web.Request, handler: Handler) -> web.StreamResponse:
+        given = request.query.get("token", "")
+        if not (given.isascii() and secrets.compare_digest(given, token)):
+            return web.Response(status=403, text="Open the address that docvqa view printed, with its token.")
+        return await handler(request)
+
+    return checked
 
 
 @web.middleware
@@ -76,8 +91,8 @@ class _Site:
         self._listed, self._listed_at = self._survey(), time.monotonic()
         self._surveying = asyncio.Lock()
 
-    def application(self) -> web.Application:
-        application = web.Application(middlewares=[_guarded])
+    def application(self, token: str) -> web.Application:
+        application = web.Application(middlewares=[_guarded, _requiring(token)])
         application.router.add_get("/", self._page)
         application.router.add_get("/run", self._listing)
         application.router.add_get("/reasons", self._reasons)
@@ -176,11 +191,8 @@ class _ServedRun:
             self._images = await asyncio.to_thread(stored_images, self.run)
         if (path := self._images.get(name)) is None:
             raise web.HTTPNotFound(text="This run has no such image.")
-        return web.Response(
-            body=await asyncio.to_thread(path.read_bytes),
-            content_type=MIME_TYPES[path.suffix],
-            headers={"Cache-Control": "private, max-age=3600"},
-        )
+        data, mime = await asyncio.to_thread(lambda: pixels_only(path.read_bytes()))
+        return web.Response(body=data, content_type=mime, headers={"Cache-Control": "private, max-age=3600"})
 
 
 def _json(content: object) -> web.Response:

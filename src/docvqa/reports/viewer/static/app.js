@@ -187,8 +187,9 @@ async function refresh() {
     if (latest) progress.classList.remove("lost");
     if (latest && (wasLost || latest.version !== sweep.version)) adopt(latest);
     else if (panes.some((pane) => pane.shown === null)) render();
-  } catch {
-    fill(progress, "Not updating: no answer from docvqa view").classList.add("lost");
+  } catch (error) {
+    const why = error.cause === 403 ? "open the new address that docvqa view printed" : "no answer from docvqa view";
+    fill(progress, `Not updating: ${why}`).classList.add("lost");
   }
   setTimeout(refresh, Math.max(REFRESH_MS, 20 * (performance.now() - started)));
 }

@@ -102,7 +102,7 @@ const dotted = (...parts) => parts.filter(Boolean).join("  ·  ");
 
 const VERDICTS = {
   right: "Right", partial: "Partly right", wrong: "Wrong", failed: "Failed", error: "Error", unscored: "No gold",
-  pending: "Not run",
+  unjudged: "Unjudged", pending: "Not run",
 };
 const mark = (verdict) => h(`span.mark.${verdict}`, { title: VERDICTS[verdict], role: "img" });
 const meter = (value) => h("span.meter", h("span", { style: { width: share(value ?? 0, 1) } }));

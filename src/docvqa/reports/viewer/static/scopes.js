@@ -6,9 +6,10 @@ const among = (...verdicts) => (trial) => verdicts.includes(trial.verdict);
 const mean = (values) => (values.length ? values.reduce((sum, value) => sum + value, 0) / values.length : null);
 const meanScore = (trials) => mean(trials.map((one) => one.score).filter((score) => score != null));
 
-/** How far apart the best and the worst configuration are on a question. */
+/** How far apart the best and the worst configuration are on a question, among those that were measured on it. */
 function spread({ cells = [] }) {
-  const scores = cells.map(meanScore).filter((score) => score != null);
+  const measured = cells.filter((trials) => !trials.some(among("error", "unjudged")));
+  const scores = measured.map(meanScore).filter((score) => score != null);
   return scores.length > 1 ? Math.max(...scores) - Math.min(...scores) : 0;
 }
 
@@ -33,6 +34,7 @@ const OUTCOMES = {
   mixed: ["Mixed", ({ cells, trials }) => !cells && trials.some(among(...MISSES)) && trials.some(among("right"))],
   failed: anyTrial("Failed", among("failed")),
   error: anyTrial("Errors", among("error")),
+  unjudged: anyTrial("Unjudged", among("unjudged")),
 };
 
 /** By the names of episodes. They are loaded after the first screen. */
@@ -85,5 +87,6 @@ function merged({ columns, runs }) {
 function overall(trials) {
   const verdicts = new Set(trials.map((one) => one.verdict));
   if (verdicts.size <= 1) return trials[0]?.verdict ?? "pending";
+  if (verdicts.has("unjudged")) return "unjudged";
   return meanScore(trials) > 0 ? "partial" : verdicts.has("wrong") ? "wrong" : "error";
 }

@@ -2,11 +2,13 @@
 
 const embedded = new Map([...document.querySelectorAll("script[data-name]")].map((n) => [n.dataset.name, n]));
 const served = embedded.size === 0;
+// The token goes with each request, since a cookie would also be sent to every other port of the machine.
+const withToken = (name) => name + location.search;
 
 async function load(name) {
   if (served) {
-    const response = await fetch(name);
-    if (!response.ok) throw new Error(await response.text());
+    const response = await fetch(withToken(name));
+    if (!response.ok) throw new Error(await response.text(), { cause: response.status });
     return response.json();
   }
   if (!embedded.has(name)) {
@@ -25,7 +27,7 @@ async function loadEpisode(trial) {
 
 /** The picture as the server makes it again, marked with whether that is what the model was sent. */
 async function remade(episode, index) {
-  const response = await fetch(`${episode.name}/pictures/${index}`).catch(() => null);
+  const response = await fetch(withToken(`${episode.name}/pictures/${index}`)).catch(() => null);
   if (!response?.ok) return null;
   const [reader, content] = [new FileReader(), await response.blob()];
   await new Promise((resolve) => Object.assign(reader, { onloadend: resolve }).readAsDataURL(content));
@@ -35,7 +37,7 @@ async function remade(episode, index) {
 }
 
 function imageAddress(prefix, file) {
-  if (served) return `${prefix}images/${encodeURIComponent(file)}`;
+  if (served) return withToken(`${prefix}images/${encodeURIComponent(file)}`);
   const node = embedded.get(`images/${file}`);
   return node && `data:${node.type};base64,${node.textContent}`;
 }
