@@ -50,7 +50,10 @@ async def run_search(plan: Plan, hooks: SearchHooks) -> SearchReport:
             redact = plan.job.redactor(runtime.pool.secrets())
             reflector = Reflector(model, runtime.prompts, leaks, config.run_path / REFLECTIONS, redact)
             folder = SearchFolder(plan, runtime, hooks, reflector.spent().cost or 0)
-            candidates = Candidates(folder, {s.template: s for s in sections}, folder.open_journal(sections))
+            failures = reflector.last_failures()
+            journal = folder.open_journal(sections, any_reflector=bool(failures))
+            reflector.set_aside(failures)
+            candidates = Candidates(folder, {s.template: s for s in sections}, journal)
             best = await Search(candidates, reflector).best()
             tuned = await conclude(candidates, best) if candidates.changed(best) else None
             return SearchReport(sections, tuned, folder.episodes, folder.cost)

@@ -13,8 +13,9 @@ from docvqa.api.optimize.plan import Plan
 from docvqa.api.optimize.sections import Section
 from docvqa.config.schema import Job
 from docvqa.core.errors import DocvqaError, SetupError
-from docvqa.core.files import short_hash, write_atomic
+from docvqa.core.files import PARTIAL_SUFFIX, short_hash, write_atomic
 from docvqa.core.questions import Sample
+from docvqa.reports.overwriting import check_not_stored
 from docvqa.runner.runtime import Runtime
 from docvqa.runner.scheduler import RunHooks
 from docvqa.runs import Run
@@ -73,8 +74,11 @@ class SearchFolder:
     def cost(self) -> float:
         return self.other_cost + sum(cost for _, cost in self._spent.values())
 
-    def open_journal(self, sections: Sequence[Section]) -> Journal:
-        """Until a reflection has been made, other settings lose nothing and are accepted."""
+    def open_journal(self, sections: Sequence[Section], any_reflector: bool) -> Journal:
+        """Until a reflection has been made, other settings lose nothing and are accepted.
+
+        With `any_reflector`, so is another reflector, in place of one that did not work.
+        """
         plan, path = self.plan, self.path / JOURNAL
         sets = [[s.item.id for s in samples] for samples in (plan.train, plan.validation, plan.held_out)]
         steering = {
@@ -87,6 +91,8 @@ class SearchFolder:
         journal = Journal(settings={key: short_hash(value) for key, value in steering.items()})
         if any((self.path / REFLECTIONS).glob("*.json")):
             now, journal = journal.settings, _read_journal(path)
+            if any_reflector:
+                journal.settings["--reflector"] = now["--reflector"]
             if changed := [key for key in now if now[key] != journal.settings.get(key)]:
                 raise SetupError(
                     f"{self.path} was started with another {changed[0]}. Go back to it, or use a new run_id."
@@ -129,12 +135,23 @@ class SearchFolder:
         if report.stop:
             self.allowance()
             raise SearchStopped(report.stop.message, report.stop.cause == "signal")
+        if report.summary.unjudged and not job.config.reviewers:
+            raise SetupError(
+                "Some gold answers are whole sentences, which only a judge can rule on. Add judge=NAME and "
+                f"run_id={base.config.run_id}: no episode is lost."
+            )
         return report
 
 
 def check_folder(path: Path) -> None:
-    if not (path / JOURNAL).exists() and runs_under(path):
-        raise SetupError(f"{path} holds a run or a sweep, and no search. Use a new run_id.")
+    """A search takes a new folder or its own. One that stopped at once has left only its lock."""
+    check_not_stored(path)
+    if (path / JOURNAL).exists():
+        _read_journal(path / JOURNAL)
+    elif path.is_file() or any(
+        entry.name != "locks" and entry.suffix != PARTIAL_SUFFIX for entry in path.glob("*")
+    ):
+        raise SetupError(f"{path} holds other files, and no search. Use a new run_id.")
 
 
 def _read_journal(path: Path) -> Journal:

@@ -10,7 +10,7 @@ from docvqa.api.optimize.folder import SearchStopped
 from docvqa.core.files import atomic_folder, make_folder, write_atomic
 from docvqa.core.text import pluralise
 from docvqa.prompts import SUFFIX
-from docvqa.reports.intervals import Difference, difference
+from docvqa.reports.intervals import Difference
 from docvqa.reports.tables.cells import Table, points
 from docvqa.reports.tables.comparison import comparison_tables
 from docvqa.reports.tables.formats import FORMATS
@@ -44,26 +44,21 @@ async def conclude(candidates: Candidates, best: Candidate) -> Tuned:
             report = await folder.evaluate(place, samples, None, **settings)
         runs.append(Run(report.path))
     tuned, original = map(RunGroup.of, runs)
-    unsettled = {
-        result.item.id
-        for result in (*tuned.results, *original.results)
-        if result.awaits or not result.outcome.final
-    }
-    sides = [
-        {key: rows for key, rows in g.scored_trials.items() if key[0] not in unsettled}
-        for g in (tuned, original)
-    ]
-    if 2 * len(unsettled) > len(folder.plan.held_out):
-        raise SearchStopped(f"Most held-out questions ended in errors: see {runs[0].path / 'run.log'}.")
-    verdict = _verdict(difference(sides[0], sides[1], tuned.headline))
-    if unsettled:
-        verdict += (
-            f" That leaves out {pluralise(len(unsettled), 'question')} with errors, which the tables count "
-            "as 0. Repeat the command to try again."
+    comparison = folder.path / name / "comparison.md"
+    if unsettled := tuned.standing.unsettled | original.standing.unsettled:
+        comparison.unlink(missing_ok=True)
+        errors = (
+            result.outcome.error for result in (*tuned.results, *original.results) if not result.outcome.final
         )
+        cause = next(filter(None, errors), "The judge gave no verdict.")
+        raise SearchStopped(
+            f"There is no verdict yet, since {len(unsettled)} of the {len(folder.plan.held_out)} held-out "
+            f"questions could not be scored: {cause}"
+        )
+    verdict = _verdict(tuned.standing.minus(original.standing, tuned.headline))
     tables = comparison_tables(runs[:1], runs[1:])
     text = f"A is the tuned prompts and B the original. {verdict}\n\n{FORMATS['markdown'](tables)}"
-    write_atomic(folder.path / name / "comparison.md", text)
+    write_atomic(comparison, text)
     return Tuned(prompt_dir, diff, tables, verdict)
 
 

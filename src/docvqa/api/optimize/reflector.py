@@ -1,25 +1,34 @@
 """Asking the reflecting model for a better section. Each exchange is stored, and so is paid for once."""
 
 import re
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
 from docvqa.api.optimize.feedback import clipped, feedback, opening_of
+from docvqa.api.optimize.folder import SearchStopped
 from docvqa.api.optimize.leaks import Leaks
 from docvqa.api.optimize.sections import Section
 from docvqa.core.errors import ContextOverflow, SetupError
-from docvqa.core.files import write_atomic
+from docvqa.core.files import make_folder, write_atomic
 from docvqa.core.messages import ChatMessage
 from docvqa.core.models import Choice, Model, Request, Usage, total_of
-from docvqa.core.text import well_formed
+from docvqa.core.text import pluralise, well_formed
 from docvqa.prompts import Prompts
 from docvqa.runs import Result, Run
 
 _ROOMS = (12_000, 4000, 1200)
 _LEAST_ALLOWED = 3000
+_MOST_UNUSABLE = 4
+_SET_ASIDE = "unusable"
+_BLOCKED = "it was blocked by a content filter"
+_CUT_OFF = "it was cut off at the model's length limit"
+_NO_SECTION = "it had no text between <new_section> and </new_section>"
+_TOO_LONG = "its section had"
 _NEW_SECTION = re.compile(r".*<new_section>(.*?)</new_section>", re.S)
 # Documents must not close our tags, or spell a chat template's special tokens.
 _MARKUP = re.compile(r"<(?=\||/?(episode|section|new_section|opening_message)>)")
@@ -34,20 +43,51 @@ class Reflection(BaseModel):
     text: str = ""
     rejection: str | None = None
 
+    @property
+    def unusable(self) -> bool:
+        """Whether the model gave no section that could be judged at all."""
+        return (self.rejection or "").startswith((_BLOCKED, _CUT_OFF, _NO_SECTION, _TOO_LONG))
+
 
 @dataclass
 class Reflector:
-    """`usage` is that of the reflections returned so far, stored ones included."""
+    """`returned` are the reflections so far, stored ones included."""
 
     model: Model
     prompts: Prompts
     leaks: Leaks
     folder: Path
     redact: Callable[[str], str]
-    usage: Usage = field(default_factory=Usage)
+    returned: list[Reflection] = field(default_factory=list)
+
+    @property
+    def usage(self) -> Usage:
+        return total_of(reflection.usage for reflection in self.returned)
 
     def spent(self) -> Usage:
-        return total_of(stored.usage for path in self.folder.glob("*.json") if (stored := _read(path)))
+        return total_of(stored.usage for path in self.folder.rglob("*.json") if (stored := _read(path)))
+
+    def last_failures(self) -> list[Path]:
+        """The stored reflections for which the search last stopped, if it did."""
+        paths = sorted(self.folder.glob("*.json"), key=lambda path: (len(path.name), path.name))
+        stored = {path: reflection for path in paths if (reflection := _read(path))}
+        failures = _failures(list(stored.values()), ended=True)
+        return list(stored)[len(stored) - len(failures) :]
+
+    def set_aside(self, paths: Sequence[Path]) -> None:
+        """The model will be asked again. What was paid for these still counts."""
+        for path in paths:
+            make_folder(self.folder / _SET_ASIDE)
+            path.rename(self.folder / _SET_ASIDE / f"{path.stem}.{time.time_ns()}.json")
+
+    def check_working(self, ended: bool = False) -> None:
+        """Raises `SearchStopped` after several unusable replies in a row, or if the search had no other."""
+        if failures := _failures(self.returned, ended):
+            raise SearchStopped(
+                f"The reflector gave {pluralise(len(failures), 'unusable answer')} in a row. The last was "
+                f"rejected because {failures[-1].rejection}. They are in {self.folder}. Change its settings, "
+                "or choose another --reflector."
+            )
 
     async def revise(
         self,
@@ -63,7 +103,7 @@ class Reflector:
         if (reflection := _read(path)) is None:
             reflection = await self._ask(section, text, run, results, rejection)
             write_atomic(path, reflection.model_dump_json(indent=2), durable=True)
-        self.usage += reflection.usage
+        self.returned.append(reflection)
         return reflection
 
     async def _ask(
@@ -102,12 +142,20 @@ class Reflector:
         )
 
 
+def _failures(reflections: Sequence[Reflection], ended: bool) -> list[Reflection]:
+    """The unusable reflections at the end, if they show that the model does not work."""
+    last = list(takewhile(lambda reflection: reflection.unusable, reversed(reflections)))[::-1]
+    return last if len(last) >= _MOST_UNUSABLE or (ended and len(last) == len(reflections)) else []
+
+
 def _unusable(choice: Choice, text: str, most: int) -> str | None:
+    if choice.blocked:
+        return _BLOCKED
     if choice.cut_off:
-        return "it was cut off at the model's length limit"
+        return _CUT_OFF
     if not text:
-        return "it had no text between <new_section> and </new_section>"
-    return f"its section had {len(text)} characters, and the limit is {most}" if len(text) > most else None
+        return _NO_SECTION
+    return f"{_TOO_LONG} {len(text)} characters, and the limit is {most}" if len(text) > most else None
 
 
 def _read(path: Path) -> Reflection | None:

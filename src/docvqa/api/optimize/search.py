@@ -49,10 +49,12 @@ class Search:
     async def best(self) -> Candidate:
         """The first candidate to reach the highest validation score."""
         try:
-            return await asyncio.to_thread(self._optimize)
+            best = await asyncio.to_thread(self._optimize)
         finally:
             if self._working:
                 self._working.cancel()
+        self.reflector.check_working(ended=True)
+        return best
 
     def _optimize(self) -> Candidate:
         adapter: Any = self
@@ -113,6 +115,7 @@ class Search:
             if not (rejection := reflection.rejection):
                 break
             self._say(f"Round {self._round}: a new {template} was rejected, because {rejection}.")
+            self.reflector.check_working()
         else:
             return {}
         if reflection.text == candidate[template]:
