@@ -23,6 +23,7 @@ dry_run: false  # print the counts and the first prompt, and call nothing
 pilot: null  # with dry_run: a smaller run or sweep from which to forecast the cost
 trials: 1
 early_stop: null  # certain or lead3: end a question's trials once its vote is settled
+overflow_is_wrong: false  # score 0 for a first request that does not fit, as some protocols do
 max_concurrency: 16  # episodes in flight
 max_cost: null  # USD, for the whole run
 redo: []  # question ids to ask again
@@ -32,6 +33,7 @@ report_html: true  # write report.html when the run ends, if that is quick
 output_dir: output/runs
 cache_dir: data
 reply_cache_mb: 4096  # the most that lm.cache=true and vlm.cache=true keep in cache_dir
+trace_text: []  # otlp, langfuse: the collectors whose traces hold prompts and replies
 prompt_dir: null  # templates of your own
 
 # For each episode. null is no limit, and turns are solver.max_iterations.
@@ -42,7 +44,7 @@ budget:
   seconds: null
 
 sandbox:
-  isolation: auto  # auto, required or none
+  isolation: ${oc.env:DOCVQA_SANDBOX_ISOLATION,required}  # auto also runs code that cannot be confined
   cell_timeout: 120
   max_memory_mb: 8192
   max_threads: 256

@@ -17,6 +17,8 @@ for name in list(os.environ):
     ):
         del os.environ[name]
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", NO_GCE_CHECK="true", HF_HUB_DISABLE_TELEMETRY="1")
+# So that the tests also pass where code cannot be confined. Those of confinement name what they need.
+os.environ["DOCVQA_SANDBOX_ISOLATION"] = "auto"
 # A background job ignores Ctrl-C, and nohup a hang-up. The commands that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)

@@ -13,3 +13,6 @@ data:
 solver:
   examples: examples/search_then_look
 max_concurrency: 1
+# The pages and the model are our own, so the demo also runs where code cannot be confined.
+sandbox:
+  isolation: auto

@@ -18,7 +18,7 @@ from docvqa.core.models import Choice, EncodedImage, Model, Options, Request, Ro
 from docvqa.core.solver import roles_in
 from docvqa.models import ModelConfig
 from docvqa.models.providers import PROVIDERS, SUCCESSORS, Provider
-from docvqa.models.truncation import ADVICE, shows_cut
+from docvqa.models.truncation import ADVICE, PromptCut, too_few_for
 from docvqa.pages import FileDocument, encode_image
 from docvqa.runner.runtime import Runtime
 from docvqa.text import TextLayer
@@ -114,8 +114,8 @@ async def _sandbox(runtime: Runtime) -> str:
         "seccomp": "the network (install libseccomp)",
     }
     if exposed := [what for layer, what in layers.items() if not runtime.sandbox.in_force.get(layer)]:
-        switch = "Set sandbox.isolation=auto. " if runtime.config.sandbox.isolation == "none" else ""
-        raise _Warning(f"{switch}Model code can reach {' and '.join(exposed)}.")
+        accepted = f"sandbox.isolation={runtime.config.sandbox.isolation}"
+        raise _Warning(f"With {accepted}, model code can reach {' and '.join(exposed)}.")
     return "Landlock and seccomp are in force"
 
 
@@ -197,11 +197,13 @@ async def _context(model: Model) -> str:
     )
     try:
         tokens = (await model.complete(request)).usage.input_tokens
+    except PromptCut as cut:
+        tokens = cut.tokens
     except ContextOverflow as error:
         return f"refuses {words} openly: {str(error).partition('): ')[2]}"
     except (EndpointDown, RequestRejected) as error:
         raise _Warning(f"Its size is not known, since {words} failed. {error}") from error
-    if shows_cut(_LONG_PROMPT_WORDS, tokens):
+    if too_few_for(request.messages, tokens):
         raise _Warning(f"The server silently kept only {tokens:,} tokens of {words}. {ADVICE}")
     if tokens < _LONG_PROMPT_WORDS / 2:
         raise _Warning(f"The server counted {tokens} tokens in {words}, so a cut prompt would go unnoticed.")

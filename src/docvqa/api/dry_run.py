@@ -69,7 +69,7 @@ async def dry_run(config: RunConfig) -> DryRun:
     models = {role: _CapturingModel(role, m.images, m.boxes, sent) for role, m in config.used_models.items()}
     runtime = _DryRuntime(config, models=models)
     runtime.text = text = ReadyTextStore(config.ocr, config.cache_dir / config.data.cache_key)
-    samples = shard_samples(runtime.selection.samples, config.shard)
+    samples = shard_samples(runtime.samples, config.shard)
     documents = {sample.document.id: sample.document for sample in samples}
     missing = {name: cause for name, document in documents.items() if (cause := _absence(document))}
     sample = next((sample for sample in samples if sample.document.id not in missing), None)

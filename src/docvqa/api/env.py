@@ -14,6 +14,7 @@ from typing import Self
 from docvqa.api.arguments import Data, FilePath, evaluation_job
 from docvqa.api.evaluate import open_run
 from docvqa.core.errors import DocvqaError, EpisodeError, SetupError, SolverFailure
+from docvqa.core.events import Call, Event
 from docvqa.core.exhaustion import check_open_files
 from docvqa.core.models import config_key
 from docvqa.core.questions import Sample
@@ -75,11 +76,17 @@ class Env:
             run, models = Run(path), {self._role: CallerModel(model.images, model.boxes)}
             runtime = Runtime(config, models=models, images_dir=run.images if self._saves else None)
             self._runtime = await stack.enter_async_context(runtime)
-            judges = {role: runtime.connect(role, model) for role, model in config.reviewers.items()}
+            judges = runtime.connect_reviewers()
             redact = self._job.redactor(runtime.pool.secrets())
             self._writer = open_run(self._job, runtime, run, redact, stack)
+            account = self._writer.open_account(None)
+            self._models = account.metered(runtime.models)
             self._judge = JudgeRunner(
-                run, runtime, judges, lambda result: self._samples[result.item.id].document, redact.result
+                self._writer,
+                runtime,
+                account.metered(judges),
+                lambda result: self._samples[result.item.id].document,
+                redact.result,
             )
             for outcome in run.episodes.outcomes():
                 self._trials[outcome.question_id].add(outcome.trial)
@@ -113,7 +120,7 @@ class Env:
     @cached_property
     def _samples(self) -> dict[str, Sample]:
         self._check_open()
-        return {sample.item.id: sample for sample in self._runtime.selection.samples}
+        return {sample.item.id: sample for sample in self._runtime.samples}
 
     def _check_open(self) -> None:
         if self._stack is None:
@@ -123,7 +130,7 @@ class Env:
         taken = self._trials[sample.item.id]
         trial = next(number for number in itertools.count(1) if number not in taken)
         taken.add(trial)
-        runner = EpisodeRunner(self._runtime, sample, trial, lambda event: None)
+        runner = EpisodeRunner(self._runtime, sample, trial, self._note_served, self._models)
         try:
             await runner.run()
         except BaseException:
@@ -145,6 +152,10 @@ class Env:
             return Ending(record, (await self._judge.grade(sample.item, record.outcome())).score)
         except (EpisodeError, SolverFailure) as error:
             return Ending(record, None, f"The answer could not be judged: {error}")
+
+    def _note_served(self, event: Event) -> None:
+        if isinstance(event, Call):
+            self._writer.note_served(event.role, event.model)
 
     def _count_trial(self, trial: int) -> None:
         """Reports read only as many trials as the manifest names."""

@@ -8,10 +8,9 @@ from pathlib import Path
 
 from docvqa.api.blocking import run_blocking, stopping_on_signals, unless_interrupted
 from docvqa.api.manifest import run_request
-from docvqa.benchmarks import Selection
 from docvqa.config.revisions import as_begun
 from docvqa.config.schema import Job, RunConfig
-from docvqa.core.errors import SetupError
+from docvqa.core.errors import CostLimitReached, SetupError
 from docvqa.core.exhaustion import check_open_files
 from docvqa.core.secrets import Redactor
 from docvqa.reports.summary import Summary, summarise, write_derived
@@ -22,7 +21,6 @@ from docvqa.runner.runtime import Runtime
 from docvqa.runner.scheduler import RunHooks, Scheduler, StopReason
 from docvqa.runner.tracing import traced
 from docvqa.runs import Run
-from docvqa.runs.cost import CostTracker
 from docvqa.runs.early_stop import skipped
 from docvqa.runs.locks import claim, shared_files_lock
 from docvqa.runs.writer import RunWriter, logging_to
@@ -65,26 +63,37 @@ async def evaluate_on(runtime: Runtime, job: Job, hooks: RunHooks) -> RunReport:
     """The runtime is open, and keeps its images in the job's run."""
     config, run = job.config, Run(job.config.run_path)
     with ExitStack() as stack:
-        judges = {role: runtime.connect(role, model) for role, model in config.reviewers.items()}
+        judges = runtime.connect_reviewers()
         redact = job.redactor(runtime.pool.secrets())
         writer = open_run(job, runtime, run, redact, stack)
-        samples = shard_samples(runtime.selection.samples, config.shard)
+        samples = shard_samples(runtime.samples, config.shard)
         mine = {sample.item.id: sample.document for sample in samples}
         known = {result.outcome.key: result for result in run.results() if result.item.id in mine}
         outcomes = {key: result.outcome for key, result in known.items()}
         missing = pending(samples, config.trials, outcomes, run.set_aside.outcomes())
-        done = [result for result in known.values() if result.outcome.final]
+        done = [
+            result
+            for result in known.values()
+            if result.outcome.final and result.outcome.trial <= config.trials
+        ]
         check_open_files(min(len(missing), config.max_concurrency), "sandbox" in config.uses)
         hooks = stack.enter_context(traced(hooks, config, redact))
         hooks.begin(done, len(missing))
-        scheduler = Scheduler(runtime, writer, hooks, CostTracker(run, config.shard, config.max_cost))
+        account = writer.open_account(config.max_cost, shared=config.shard.total > 1)
+        scheduler = Scheduler(runtime, writer, hooks, account)
         with stopping_on_signals(scheduler.stop):
             await scheduler.run(missing, done, config.max_concurrency)
             report = _close(run, config, mine, scheduler.stopped)
-        if report.stop or not report.summary.unjudged:
+        if report.stop or not (judges and report.summary.unjudged):
             return report
-        judging = JudgeRunner(run, runtime, judges, lambda result: mine[result.item.id], redact.result)
-        return _close(run, config, mine, await unless_interrupted(judging.review(mine)))
+        judging = JudgeRunner(
+            writer, runtime, account.metered(judges), lambda result: mine[result.item.id], redact.result
+        )
+        try:
+            stop = await unless_interrupted(judging.review(mine))
+        except SetupError as error:
+            stop = StopReason("cost" if isinstance(error, CostLimitReached) else "setup", str(error))
+        return _close(run, config, mine, stop)
 
 
 def open_run(
@@ -92,25 +101,12 @@ def open_run(
 ) -> RunWriter:
     """Starts or resumes the run. `stack` holds its lock and its log."""
     config, request = job.config, run_request(job, runtime, redact)
-    if config.diagnostic == "oracle":
-        _check_evidence(runtime.selection)
     check_place(run, config.run_id)
     stack.enter_context(claim(run.path, config.shard))
     stack.enter_context(logging_to(run.path / config.shard.log_name, redact))
     writer = RunWriter(run, redact)
     start(writer, request, runtime.prompts)
     return writer
-
-
-def _check_evidence(selection: Selection) -> None:
-    without = sum(not sample.item.evidence for sample in selection.samples)
-    if without == len(selection.samples):
-        raise SetupError(
-            "diagnostic=oracle hands over the gold evidence, and these questions have none. "
-            "Supply it with data.evidence_file=FILE."
-        )
-    if without:
-        log.warning("Questions without gold evidence get their whole document: %d of them.", without)
 
 
 def _close(run: Run, config: RunConfig, mine: Collection[str], stop: StopReason | None) -> RunReport:
@@ -125,7 +121,6 @@ def _close(run: Run, config: RunConfig, mine: Collection[str], stop: StopReason 
     if stop:
         log.info("Stopped. %s", stop.message)
     own = [result for result in results if result.item.id in mine]
-    final = sum(result.outcome.final and not result.awaits for result in own) + len(
-        skipped(own, run.manifest)
-    )
+    done = {result.outcome.key for result in own if result.outcome.final and not result.awaits}
+    final = sum(trial <= config.trials for _, trial in done | skipped(own, run.manifest))
     return RunReport(run.path, summary, stop, len(mine) * config.trials - final)

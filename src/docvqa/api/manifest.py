@@ -61,6 +61,7 @@ def run_request(job: Job, runtime: Runtime, redact: Redactor) -> RunRequest:
         dataset_revision=selection.revision,
         sandbox=runtime.sandbox.in_force if "sandbox" in config.uses else {},
     )
+    wanted = tuple(sample.item.id for sample in runtime.samples)
     manifest = Manifest(
         run_id=config.run_id,
         created=datetime.now(UTC),
@@ -72,7 +73,8 @@ def run_request(job: Job, runtime: Runtime, redact: Redactor) -> RunRequest:
         grading=with_reviewers(config.data.grading, config.reviewers, Prompts(config.prompt_dir)),
         trials=config.trials,
         early_stop=config.early_stop,
-        wanted=tuple(sample.item.id for sample in selection.samples),
+        wanted=wanted,
+        without_evidence=tuple(sorted({sample.item.id for sample in selection.samples}.difference(wanted))),
         split_ids=selection.split_ids,
         environments=(environment,),
         code=code_digests(config.solver, config.setup.ocr),
@@ -80,7 +82,7 @@ def run_request(job: Job, runtime: Runtime, redact: Redactor) -> RunRequest:
         split_texts=selection.split_texts,
     )
     config_yaml = yaml.safe_dump(redact.config(dict(job.composed)), sort_keys=False, allow_unicode=True)
-    mine = shard_samples(selection.samples, config.shard)
+    mine = shard_samples(runtime.samples, config.shard)
     return RunRequest(
-        manifest, config.setup, config_yaml, selection.samples, mine, config.redo, config.allow_code_change
+        manifest, config.setup, config_yaml, runtime.samples, mine, config.redo, config.allow_code_change
     )

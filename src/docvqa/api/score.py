@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import logging
 from collections.abc import Callable
 from contextlib import aclosing
 from datetime import UTC, datetime
@@ -10,7 +11,7 @@ from pathlib import Path
 from docvqa import scoring
 from docvqa.config.schema import Job
 from docvqa.core.documents import Document
-from docvqa.core.errors import SetupError
+from docvqa.core.errors import CostLimitReached, SetupError
 from docvqa.core.files import safe_name
 from docvqa.core.questions import Evidence, Grading
 from docvqa.pages import FileDocument
@@ -19,10 +20,13 @@ from docvqa.reports.submission import listed, read_predictions
 from docvqa.reports.summary import Summary, write_derived
 from docvqa.reports.viewer.report import REPORT, closing_report
 from docvqa.runner.judge import JudgeRunner, with_reviewers
+from docvqa.runner.resume import check_place
 from docvqa.runner.runtime import Runtime
 from docvqa.runs import Manifest, Record, Result, Run
 from docvqa.runs.locks import Shard, claim, shared_files_lock
 from docvqa.runs.writer import RunWriter
+
+log = logging.getLogger(__name__)
 
 
 def regraded(grading: Grading, job: Job, scorer: str | None, rule_only: bool) -> Grading:
@@ -40,14 +44,17 @@ def regraded(grading: Grading, job: Job, scorer: str | None, rule_only: bool) ->
 
 async def rescore(run: Run, grading: Grading, job: Job) -> Summary:
     async with aclosing(Runtime(job.config, images_dir=run.images)) as runtime:
-        judges = {role: runtime.connect(role, model) for role, model in job.config.reviewers.items()}
+        judges = runtime.connect_reviewers()
         redact = job.redactor(runtime.pool.secrets())
         with claim(run.path, Shard()):
-            RunWriter(run, redact).regrade(grading)
+            writer = RunWriter(run, redact)
+            writer.regrade(grading)
+            judges = writer.open_account(job.config.max_cost).metered(judges)
+            judging = JudgeRunner(writer, runtime, judges, _document_in(run), redact.result)
             try:
-                await JudgeRunner(run, runtime, judges, _document_in(run), redact.result).review(
-                    set(run.manifest.wanted)
-                )
+                await judging.review(set(run.manifest.wanted))
+            except CostLimitReached as error:
+                log.warning("Stopped early. %s", error)
             finally:
                 summary = write_derived(run, run.results())
     if (run.path / REPORT).exists():
@@ -92,6 +99,7 @@ def import_submission(path: Path, job: Job) -> Run:
         wanted=tuple(sample.item.id for sample in selection.samples),
         split_ids=selection.split_ids,
     )
+    check_place(run, run_id)
     writer = RunWriter(run, job.redactor())
     with claim(run.path, Shard()), shared_files_lock(run.path):
         writer.describe(

@@ -19,12 +19,14 @@ from docvqa.cli.output.dry_run import print_dry_run
 from docvqa.cli.output.forecast import reserve_row
 from docvqa.cli.output.progress import showing_progress
 from docvqa.cli.output.summary import print_closing
-from docvqa.cli.overrides import job_name, overrides_in, swept_keys
+from docvqa.cli.overrides import job_name, overrides_in, swept_values
+from docvqa.cli.sweeps import repeats_another_job
 from docvqa.config.as_typed import as_hydra_reads
 from docvqa.config.compose import chosen, resolved
 from docvqa.config.schema import Job
 from docvqa.core.errors import DocvqaError
 from docvqa.core.secrets import Redactor
+from docvqa.runner.resume import is_ours
 from docvqa.runs.locks import Shard
 from docvqa.runs.writer import logging_to
 
@@ -50,9 +52,10 @@ def _run_job(config: DictConfig, command: Sequence[str], arguments: Sequence[str
         raise Reported(BAD_SETUP, Redactor()(str(error))) from None
     resume = _resume_command(command, arguments, str(composed["run_id"]))
     sweeping = hydra.mode == RunMode.MULTIRUN
+    swept: dict[str, list[str]] = {}
     if sweeping:
         planned = [f"{key}={values}" for key, values in (hydra.sweeper.get("params") or {}).items()]
-        swept = swept_keys([*planned, *overrides_in(arguments)])
+        swept = swept_values([*planned, *overrides_in(arguments)])
         composed["run_id"] = f"{composed['run_id']}/{job_name(hydra.overrides.task, swept)}".rstrip("/")
     redact = Redactor(composed)
     _note_rewritten_id(composed)
@@ -64,6 +67,11 @@ def _run_job(config: DictConfig, command: Sequence[str], arguments: Sequence[str
     )
     try:
         job = Job.of(composed, chosen(hydra.runtime.choices))
+        if repeats_another_job(job.config, hydra.overrides.task, swept):
+            print(f"{job.config.run_id} is left out, since it would repeat another job.", file=sys.stderr)
+            if row:
+                row.unlink()
+            return
         if job.config.dry_run:
             print_dry_run(job.config, redact, row)
             return
@@ -72,7 +80,7 @@ def _run_job(config: DictConfig, command: Sequence[str], arguments: Sequence[str
     except DocvqaError as error:
         said = redact(f"{composed['run_id']}: {error}" if sweeping else str(error))
         print_error(said)
-        if sweeping and not composed.get("dry_run"):
+        if sweeping and not composed.get("dry_run") and is_ours(_log_path(composed).parent):
             with logging_to(_log_path(composed), redact):
                 log.error("%s", error)
         raise Reported(BAD_SETUP, said) from None

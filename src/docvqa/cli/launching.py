@@ -20,6 +20,7 @@ from omegaconf import DictConfig, OmegaConf, read_write
 from docvqa.cli.errors import BAD_SETUP, INTERRUPTED, UNFINISHED, Reported, print_error
 from docvqa.config.compose import load_env_file
 from docvqa.core.errors import DocvqaError
+from docvqa.core.files import make_folder
 from docvqa.core.secrets import Redactor
 
 _RAY = "hydra_plugins.hydra_ray_launcher.ray_launcher."
@@ -113,6 +114,8 @@ class BeforeLaunch(Callback):
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         _redact(config)
         launcher, folder = config.hydra.launcher, Path(config.hydra.sweep.dir)
+        # Before Hydra makes it for anyone to read: a launcher keeps its jobs' output there.
+        make_folder(folder)
         if config.dry_run:
             from docvqa.cli.output.forecast import print_sweep
 

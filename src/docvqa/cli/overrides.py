@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override
+from hydra.core.override_parser.types import Override, ValueType
 
 from docvqa.core.errors import SetupError
 from docvqa.core.secrets import is_secret_name, secrets_in_urls
@@ -17,6 +17,7 @@ _OVERRIDE = re.compile(r"([+~]{0,2}[\w./@$-]+)=(.*)", re.S)
 _INLINE = re.compile(r"([\w.-]+)\s*:\s*([^\s,{}\[\]]+)")
 _MODEL_GROUP = re.compile(r"^(lm@|vlm@(?=models\.))")
 _NOT_IN_NAMES = {"shard", "run_id", "output_dir"}
+_LISTED = {ValueType.CHOICE_SWEEP, ValueType.SIMPLE_CHOICE_SWEEP, ValueType.RANGE_SWEEP}
 _LONGEST_NAME = 200
 _NOT_FLAGS = {"--lm", "--vlm", "--solver", "--data", "--trials"}
 _INFO = {"--info", "-i"}
@@ -77,14 +78,23 @@ def _parsed(overrides: Iterable[str]) -> list[Override]:
     return OverridesParser.create().parse_overrides(list(overrides))
 
 
-def swept_keys(overrides: Iterable[str]) -> list[str]:
-    return [override.get_key_element() for override in _parsed(overrides) if override.is_sweep_override()]
+def swept_values(overrides: Iterable[str]) -> dict[str, list[str]]:
+    """Each key that is swept, with its values. Those of a glob or an interval are not known here."""
+    return {
+        one.get_key_element(): list(one.sweep_string_iterator()) if one.value_type in _LISTED else []
+        for one in _parsed(overrides)
+        if one.is_sweep_override()
+    }
+
+
+def values_of(overrides: Iterable[str]) -> dict[str, str]:
+    return {one.get_key_element(): one.get_value_element_as_str() for one in _parsed(overrides)}
 
 
 def job_name(job_overrides: Iterable[str], swept: Iterable[str]) -> str:
     """`solver=rvlm,trials=2`, sorted by key. It is empty when only shards or run ids are swept."""
     keys = set(swept) - _NOT_IN_NAMES
-    values = {o.get_key_element(): o.get_value_element_as_str() for o in _parsed(job_overrides)}
+    values = values_of(job_overrides)
     name = ",".join(
         f"{_MODEL_GROUP.sub('', key.lstrip('+'))}={value}"
         for key, value in sorted(values.items())

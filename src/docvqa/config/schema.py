@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
@@ -77,6 +77,7 @@ class RunConfig(Settings):
     report_html: bool = True
     trials: PositiveInt = Field(1, le=10_000)
     early_stop: EarlyStop | None = None
+    overflow_is_wrong: bool = False
     max_concurrency: PositiveInt = 16
     max_cost: PositiveFloat | None = None
     shard: Shard = Shard()
@@ -85,6 +86,7 @@ class RunConfig(Settings):
     output_dir: Path = Path("output/runs")
     cache_dir: Path = Path("data")
     reply_cache_mb: int = Field(4096, ge=16)
+    trace_text: tuple[Literal["otlp", "langfuse"], ...] = ()
     prompt_dir: Path | None = None
 
     @field_validator("run_id")
@@ -112,10 +114,12 @@ class RunConfig(Settings):
             return read
         raise ValueError("write I/N, with I from 0 to N-1 and N at most 10,000, such as 0/4")
 
-    @field_validator("redo", mode="before")
+    @field_validator("redo", "trace_text", mode="before")
     @classmethod
-    def _read_ids(cls, ids: object) -> list[str]:
-        return [str(one) for one in (ids if isinstance(ids, list | tuple) else [ids]) if one is not None]
+    def _read_names(cls, given: object) -> list[str]:
+        return [
+            str(one) for one in (given if isinstance(given, list | tuple) else [given]) if one is not None
+        ]
 
     @field_validator("output_dir", "cache_dir", "prompt_dir")
     @classmethod

@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeVar
 
 from docvqa.core.budget import Ledger
 from docvqa.core.cache import SharedState
-from docvqa.core.concurrency import gather_or_cancel
+from docvqa.core.concurrency import branches, gather_or_cancel
 from docvqa.core.documents import DocumentText, Pages
 from docvqa.core.errors import ReplyBlocked, SetupError
 from docvqa.core.events import Call, Event, Look
@@ -28,6 +28,9 @@ class Templates(Protocol):
 class CachedReplies(Protocol):
     async def complete(self, episode: "Episode", role: Role, request: Request) -> Reply:
         """The stored reply if there is one, and else the model's."""
+
+    def treat_as(self, text: str, other: str) -> None:
+        """From now on, a request that holds `text` is the same as one that holds `other` in its place."""
 
 
 @dataclass
@@ -69,7 +72,12 @@ class Episode:
         return self.models[role]
 
     def render(self, template: str, /, **variables: object) -> str:
-        return self.prompts.render(template, **variables)
+        text = self.prompts.render(template, **variables)
+        if self.replies and variables.get("looks_left") is not None and (self.agent or branches.get()):
+            # Agents that run side by side spend one budget, so the count depends on which was quicker.
+            at_start = variables | {"looks_left": self.ledger.looks_at_start}
+            self.replies.treat_as(text, self.prompts.render(template, **at_start))
+        return text
 
     async def per_document(self, key: Hashable, compute: Callable[[], Awaitable[T]]) -> T:
         """A value that the first episode to ask computes, and the others on the same pages are given."""
@@ -147,6 +155,7 @@ class Episode:
                 tools=None if tuple(options.tools) == declared else tuple(options.tools),
                 reply=None if in_step or in_look else said,
                 images=tuple(image.digest for message in request.messages for image in message.images),
+                model=reply.model,
             )
         )
         if pictures and record_looks:

@@ -14,6 +14,10 @@ class SetupError(DocvqaError):
     """A config, key, file or installation is wrong. Nothing can go on until the user fixes it."""
 
 
+class CostLimitReached(SetupError):
+    """The run has spent its `max_cost`, so the call was not sent."""
+
+
 class EpisodeError(DocvqaError):
     """Not the solver's fault. The episode ends as `error` and runs again on resume."""
 
@@ -28,6 +32,10 @@ class RequestRejected(EpisodeError):
 
 class PageError(EpisodeError):
     """A document or one of its pages cannot be read."""
+
+
+class NeverFitted(EpisodeError):
+    """An episode's very first request overflowed, so the method was never tried."""
 
 
 class SolverFailure(DocvqaError):

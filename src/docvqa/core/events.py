@@ -87,6 +87,7 @@ class Call(_Event):
 
     `RequestLog` unpacks `request`. `tools` is None if they are those of the agent's prompt, and `reply` is
     None if a step or a look holds it. `images` are the content digests of the request's images, as sent.
+    `model` is the name that the server gave in its reply.
     """
 
     kind: Literal["call"] = "call"
@@ -100,6 +101,7 @@ class Call(_Event):
     tools: tuple[ToolSchema, ...] | None = None
     reply: Message | None = None
     images: tuple[str, ...] = ()
+    model: str = ""
 
     @property
     def spent(self) -> Usage:

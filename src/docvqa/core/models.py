@@ -144,12 +144,14 @@ class Reply:
     """`seconds` is the attempt that succeeded, without time in our queue or in back-off.
 
     `paid` is set by the reply cache, and is what was really used this time: nothing for a reused reply.
+    `model` is the name that the server gave in its reply, if any.
     """
 
     choices: Sequence[Choice]
     usage: Usage
     seconds: float = 0
     paid: Usage | None = None
+    model: str = ""
 
     @property
     def first(self) -> Choice:

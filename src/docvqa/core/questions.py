@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from docvqa.core.documents import Document
 from docvqa.core.geometry import Box
@@ -81,9 +81,13 @@ class Reviewer(BaseModel, frozen=True):
 
 
 class Grading(BaseModel, frozen=True):
-    """The names of a benchmark's scoring rule, headline metric, submission format and further metrics."""
+    """The names of a benchmark's scoring rule, headline metric, submission format and further metrics.
+
+    `official_scorer` is the rule of the benchmark's authors, whose partial credit no judge takes away.
+    """
 
     scorer: str
+    official_scorer: str | None = Field(default_factory=lambda fields: fields.get("scorer"))
     metric: str = "mean"
     submission: str | None = None
     extras: tuple[str, ...] = ()

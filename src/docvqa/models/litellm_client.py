@@ -44,11 +44,14 @@ class LitellmClient:
         return model.provider.dialect == "openrouter" or _is_listed(model)
 
     async def send(self, model: ResolvedModel, address: str | None, request: Request) -> Reply:
+        arguments = _arguments(model, address, request)
         try:
-            response = await self._litellm.acompletion(**_arguments(model, address, request))
+            response = await self._litellm.acompletion(**arguments)
         except Exception as error:
             raise self._translate(error, model) from None
         reply = read_reply(response.model_dump(warnings=False), model.config.thinks(request.options))
+        # litellm puts the provider before the name that the server gave.
+        reply = replace(reply, model=reply.model.removeprefix(f"{arguments['model'].partition('/')[0]}/"))
         if reply.usage.cost is None and reply.usage.tokens and _is_listed(model):
             cost = response._hidden_params.get("response_cost")
             return replace(reply, usage=replace(reply.usage, cost=cost))
@@ -145,8 +148,9 @@ def _arguments(model: ResolvedModel, address: str | None, request: Request) -> J
             field: fields.pop(field) for field in ("top_k", "reasoning_effort") if field in fields
         } | beside
         name = name if config.provider == "hosted_vllm" else f"custom_openai/{config.name}"
-        # Without a key, litellm refuses or falls back on another provider's.
-        key = key or "EMPTY"
+    if not key and not model.has_other_credentials:
+        # Given no key, litellm refuses, or sends OPENAI_API_KEY to whichever provider this is.
+        key = "EMPTY"
     extras = {
         "extra_body": beside,
         "extra_headers": dict(config.extra_headers),

@@ -1,6 +1,7 @@
 """Where each provider is and what it needs. Variables are read here, so no key enters a config."""
 
 import os
+import re
 from dataclasses import dataclass, field, replace
 from typing import Literal
 from urllib.parse import unquote, urlsplit
@@ -9,6 +10,8 @@ from docvqa.core.errors import SetupError, require_extra
 from docvqa.core.secrets import is_secret_name, redacted
 from docvqa.models.config import Effort, ModelConfig, check_url
 
+_ADDRESS = re.compile(r"_(API_BASE|BASE_URL|ENDPOINT)$")
+
 
 @dataclass(frozen=True)
 class Provider:
@@ -16,13 +19,15 @@ class Provider:
 
     One without `template_switch` thinks by `reasoning_effort`: `effort_off` and `effort_on` are what a
     config that names no effort sends. `secret_prefixes` start the names of further variables that hold keys.
-    One that `serves_many` has several models at an address of the user's.
+    One that `serves_many` has several models at an address of the user's. `home` is the domain of the service
+    that issues its keys. `cuts_prompts` says whether it shortens an overlong prompt instead of refusing it.
     """
 
     dialect: Literal["plain", "openrouter", "litellm"] = "litellm"
     base_variable: str | None = None
     default_base: str | None = None
     key_variable: str | None = None
+    home: str | None = None
     adds_path: bool = False
     serves_many: bool = False
     needs_base: bool = False
@@ -35,7 +40,7 @@ class Provider:
     effort_off: Effort | None = None
     effort_on: Effort | None = None
     takes_tool_choice: bool = True
-    cuts_prompts: bool = False
+    cuts_prompts: Literal["never", "sometimes", "always"] = "never"
     free: bool = False
 
 
@@ -52,12 +57,13 @@ def _server(prefix: str, port: int) -> Provider:
 PROVIDERS = {
     "hosted_vllm": replace(_server("HOSTED_VLLM", 8927), adds_path=False),
     "sglang": _server("SGLANG", 30000),
-    "llama_cpp": _server("LLAMA_CPP", 8080),
+    "llama_cpp": replace(_server("LLAMA_CPP", 8080), cuts_prompts="sometimes"),
     "lm_studio": replace(
         _server("LM_STUDIO", 1234),
         template_switch=False,
         effort_off="none",
         effort_on="medium",
+        cuts_prompts="sometimes",
         serves_many=True,
     ),
     # A model that can think does so unless told otherwise, and one that cannot refuses any other effort.
@@ -65,35 +71,53 @@ PROVIDERS = {
         _server("OLLAMA", 11434),
         template_switch=False,
         effort_off="none",
-        cuts_prompts=True,
+        cuts_prompts="always",
         free=True,
         serves_many=True,
     ),
     "custom_openai": replace(
-        _PLAIN, base_variable="OPENAI_BASE_URL", key_variable="OPENAI_API_KEY", serves_many=True
+        _PLAIN,
+        base_variable="OPENAI_BASE_URL",
+        key_variable="OPENAI_API_KEY",
+        home="openai.com",
+        cuts_prompts="sometimes",
+        serves_many=True,
     ),
     "openai": Provider(
-        base_variable="OPENAI_BASE_URL", key_variable="OPENAI_API_KEY", needs_key=True, reasoning_fields=()
+        base_variable="OPENAI_BASE_URL",
+        key_variable="OPENAI_API_KEY",
+        home="openai.com",
+        needs_key=True,
+        reasoning_fields=(),
     ),
     "openrouter": Provider(
-        "openrouter", key_variable="OPENROUTER_API_KEY", needs_key=True, reasoning_fields=("reasoning",)
+        "openrouter",
+        key_variable="OPENROUTER_API_KEY",
+        home="openrouter.ai",
+        needs_key=True,
+        reasoning_fields=("reasoning",),
     ),
-    "gemini": Provider(key_variable="GEMINI_API_KEY", needs_key=True),
+    "gemini": Provider(
+        key_variable="GEMINI_API_KEY", home="generativelanguage.googleapis.com", needs_key=True
+    ),
     "vertex_ai": Provider(
         needs_variables=("VERTEXAI_PROJECT", "VERTEXAI_LOCATION"),
+        home="googleapis.com",
         credentials="your application default credentials (gcloud auth application-default login)",
     ),
     # These three also take tokens and roles, so whether a key is needed is left to litellm.
-    "anthropic": Provider(key_variable="ANTHROPIC_API_KEY", effort_on="medium"),
+    "anthropic": Provider(key_variable="ANTHROPIC_API_KEY", home="anthropic.com", effort_on="medium"),
     "azure": Provider(
         base_variable="AZURE_API_BASE",
         needs_base=True,
         key_variable="AZURE_API_KEY",
+        home="azure.com",
         serves_many=True,
         reasoning_fields=(),
     ),
     "bedrock": Provider(
         secret_prefixes=("AWS_",),
+        home="amazonaws.com",
         credentials="your AWS credentials, or AWS_BEARER_TOKEN_BEDROCK",
         effort_on="medium",
         takes_tool_choice=False,
@@ -129,8 +153,45 @@ class ResolvedModel:
 
     @property
     def key_setting(self) -> str:
+        if not self.may_use_variables:
+            return self._naming_a_key
         places = filter(None, [self.provider.key_variable, f"{self.role}.api_key"])
         return self.provider.credentials or " or ".join(places)
+
+    @property
+    def _naming_a_key(self) -> str:
+        variable = self.provider.key_variable or "VARIABLE"
+        return f"{self.role}.api_key, such as '{self.role}.api_key=${{oc.env:{variable}}}'"
+
+    @property
+    def may_use_variables(self) -> bool:
+        """Whether the provider's keys in the environment were meant for this model's addresses."""
+        if not self.config.api_base:
+            return True
+        provider = self.provider
+        names = [name for name in os.environ if name.startswith(self._prefixes) and _ADDRESS.search(name)]
+        listed = " ".join(map(_variable, [*names, provider.base_variable])).replace(",", " ").split()
+        if not listed and provider.default_base:
+            # The key of a server that users run themselves has no other owner than the address given.
+            return True
+        servers = set(map(_server_of, listed))
+        return all(
+            _server_of(url) in servers or _is_under(url, provider.home) for url in self.addresses if url
+        )
+
+    @property
+    def has_other_credentials(self) -> bool:
+        """Whether litellm finds the provider's own credentials, when it is given no key."""
+        if self.provider.dialect == "plain":
+            return False
+        return self.config.provider in PROVIDERS or bool(self._read_by_litellm())
+
+    @property
+    def _prefixes(self) -> tuple[str, ...]:
+        """litellm's variables start with the provider's name, as TOGETHERAI_API_KEY does for together_ai."""
+        if self.provider.dialect == "plain":
+            return ()
+        return self.config.provider.partition("_")[0].upper(), *self.provider.secret_prefixes
 
     def secrets(self) -> set[str]:
         passwords = [urlsplit(address).password or "" for address in self.addresses if address]
@@ -141,11 +202,8 @@ class ResolvedModel:
         return {secret for secret in found if secret and is_secret(secret)}
 
     def _read_by_litellm(self) -> list[str]:
-        """Its variables start with the provider's name, as TOGETHERAI_API_KEY does for together_ai."""
-        if self.provider.dialect == "plain":
-            return []
-        prefixes = (self.config.provider.partition("_")[0].upper(), *self.provider.secret_prefixes)
-        return [_variable(name) for name in os.environ if name.startswith(prefixes) and is_secret_name(name)]
+        names = [name for name in os.environ if name.startswith(self._prefixes) and is_secret_name(name)]
+        return list(filter(None, map(_variable, names)))
 
     def redact(self, text: str) -> str:
         return redacted(text, self.secrets())
@@ -158,8 +216,16 @@ def is_secret(key: str) -> bool:
 
 def resolve(config: ModelConfig, role: str) -> ResolvedModel:
     provider = PROVIDERS.get(config.provider, Provider())
-    key = (config.api_key or "").strip() or _variable(provider.key_variable) or None
+    key = (config.api_key or "").strip() or None
     model = ResolvedModel(config, role, provider, _addresses(config, provider), key)
+    if not key and model.may_use_variables:
+        key = _variable(provider.key_variable) or None
+        model = replace(model, key=key)
+    elif not key and (provider.needs_key or model.has_other_credentials):
+        raise SetupError(
+            f"{model.label}: {role}.api_base is not the provider's own address, so it gets no key unless "
+            f"you name one. Set {model.key_setting}, or any word if the server needs none."
+        )
     if provider.needs_base and model.addresses == (None,):
         raise SetupError(f"{model.label} needs an address: set {model.address_setting}.")
     if provider.needs_key and not key:
@@ -174,6 +240,16 @@ def resolve(config: ModelConfig, role: str) -> ResolvedModel:
     if config.provider == "vertex_ai":
         require_extra(model.label, "vertex", "google", "google.auth")
     return model
+
+
+def _server_of(url: str) -> tuple[str, str]:
+    parts = urlsplit(url)
+    return parts.scheme, parts.netloc.rpartition("@")[2].lower()
+
+
+def _is_under(url: str, domain: str | None) -> bool:
+    parts = urlsplit(url)
+    return parts.scheme == "https" and domain is not None and f".{parts.hostname}".endswith(f".{domain}")
 
 
 def _variable(name: str | None) -> str:

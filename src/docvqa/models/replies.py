@@ -30,7 +30,7 @@ def read_reply(body: Any, thinks: bool | None) -> Reply:
         if not body.get("choices"):
             raise AttemptError("the reply holds no choices")
         choices = [_choice(choice, thinks) for choice in body["choices"]]
-        return Reply(choices, _usage(body.get("usage") or {}))
+        return Reply(choices, _usage(body.get("usage") or {}), model=_text(str(body.get("model") or "")))
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise AttemptError(f"the reply is not a chat completion ({error!r})") from None
 

@@ -21,7 +21,7 @@ from docvqa.models.prices import at_prices
 from docvqa.models.providers import ResolvedModel
 from docvqa.models.replies import BLOCKED
 from docvqa.models.s3_links import ImageLinks
-from docvqa.models.truncation import ADVICE, was_cut
+from docvqa.models.truncation import Conversations, PromptCut, is_usual_cut, lengthened, too_few_for
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class RemoteModel:
         self._rate = rate
         self._links = links
         self._takes_n = model.config.supports_n
-        self._warned_of_cut = False
+        self._conversations = Conversations()
 
     @property
     def priced(self) -> bool:
@@ -63,15 +63,15 @@ class RemoteModel:
             request = await self._with_links(request)
         wanted = request.options.n
         if wanted == 1:
-            return await self._retried(request)
+            return await self._uncut(request)
         replies, rejected = [], False
         try:
-            replies = [await self._retried(request)] if self._takes_n else []
+            replies = [await self._uncut(request)] if self._takes_n else []
         except RequestRejected:
             rejected = True
         missing = wanted - sum(len(reply.choices) for reply in replies)
         single = replace(request, options=replace(request.options, n=1))
-        replies += await gather_or_cancel(self._retried(single) for _ in range(missing))
+        replies += await gather_or_cancel(self._uncut(single) for _ in range(missing))
         if rejected:
             # The single requests passed, so it was `n` that the server refused.
             self._takes_n = False
@@ -79,6 +79,27 @@ class RemoteModel:
             [choice for reply in replies for choice in reply.choices],
             total_of(reply.usage for reply in replies),
             max(reply.seconds for reply in replies),
+            model=replies[0].model,
+        )
+
+    async def _uncut(self, request: Request) -> Reply:
+        """Raises `PromptCut` if the server answered from a part of the prompt."""
+        reply = await self._retried(request)
+        if await self._was_cut(request, reply.usage.input_tokens):
+            raise PromptCut(self._model.label, reply.usage.input_tokens)
+        return reply
+
+    async def _was_cut(self, request: Request, tokens: int) -> bool:
+        cuts = self._model.provider.cuts_prompts
+        if cuts != "never" and too_few_for(request.messages, tokens):
+            return True
+        if cuts != "always" or not tokens:
+            return False
+        if self._conversations.lost_messages(request.messages, tokens):
+            return True
+        # A whole prompt can have such a length by chance.
+        return (
+            is_usual_cut(tokens) and (await self._retried(lengthened(request))).usage.input_tokens <= tokens
         )
 
     async def _with_links(self, request: Request) -> Request:
@@ -128,18 +149,8 @@ class RemoteModel:
                     reply = await self._client.send(self._model, endpoint.address, request)
             except TimeoutError:
                 raise AttemptError(f"no reply within {self._model.role}.timeout={timeout:g} s") from None
-        self._warn_if_cut(request, reply.usage.input_tokens)
-        return Reply(reply.choices[: request.options.n], self._costed(reply.usage), time.monotonic() - start)
-
-    def _warn_if_cut(self, request: Request, tokens: int) -> None:
-        if not self._warned_of_cut and was_cut(self._model, request, tokens):
-            self._warned_of_cut = True
-            log.warning(
-                "%s: the server seems to have cut a prompt to %d tokens. %s",
-                self._model.label,
-                tokens,
-                ADVICE,
-            )
+        choices, seconds = reply.choices[: request.options.n], time.monotonic() - start
+        return Reply(choices, self._costed(reply.usage), seconds, model=reply.model)
 
     def _costed(self, usage: Usage) -> Usage:
         free = self._model.provider.free and self._model.config.input_price is None

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -14,11 +14,19 @@ from docvqa.core.budget import Ledger
 from docvqa.core.concurrency import gather_or_cancel
 from docvqa.core.documents import page_in_file
 from docvqa.core.episode import Episode
-from docvqa.core.errors import EpisodeError, OutOfBudget, PageError, SetupError, SolverFailure
+from docvqa.core.errors import (
+    ContextOverflow,
+    EpisodeError,
+    NeverFitted,
+    OutOfBudget,
+    PageError,
+    SetupError,
+    SolverFailure,
+)
 from docvqa.core.events import Call, Event, Look, Observation, Prompt, Step
 from docvqa.core.exhaustion import exhaustion
 from docvqa.core.geometry import Box
-from docvqa.core.models import total_of
+from docvqa.core.models import Model, Role, total_of
 from docvqa.core.questions import Evidence, Sample
 from docvqa.core.solver import Answer
 from docvqa.core.views import source_view
@@ -27,6 +35,7 @@ from docvqa.prompts import Prompts
 from docvqa.runner.reply_cache import EpisodeReplies
 from docvqa.runs import Record, Status
 from docvqa.runs.content import content_digest
+from docvqa.runs.cost import uncounted
 from docvqa.runs.format import PDF_RENDERING, CacheUse, Preview
 from docvqa.runs.trouble import Trouble
 from docvqa.solvers.diagnostics import episode_under
@@ -38,16 +47,26 @@ log = logging.getLogger(__name__)
 
 
 class EpisodeRunner:
-    """It can give its record at any point, so an interrupted episode's spending is kept too."""
+    """It can give its record at any point, so an interrupted episode's spending is kept too.
+
+    `models` replace the runtime's, and `cache_salt` keeps the episode from the replies cached without it.
+    """
 
     def __init__(
-        self, runtime: "Runtime", sample: Sample, trial: int, on_event: Callable[[Event], None]
+        self,
+        runtime: "Runtime",
+        sample: Sample,
+        trial: int,
+        on_event: Callable[[Event], None],
+        models: Mapping[Role, Model] | None = None,
+        cache_salt: str | None = None,
     ) -> None:
+        self._models = models or runtime.models
         self.runtime, self.sample, self.trial, self.on_event = runtime, sample, trial, on_event
         self.answer: Answer | None = None
         self.problem: SolverFailure | EpisodeError | None = None
         self._ledger = Ledger(runtime.config.budget)
-        self._replies = EpisodeReplies(runtime.replies, trial) if runtime.replies else None
+        self._replies = EpisodeReplies(runtime.replies, trial, cache_salt) if runtime.replies else None
         self._started, self._clock = datetime.now(UTC), time.monotonic()
         self._events: list[Event] = []
         self._previews: dict[int, Preview] = {}
@@ -88,7 +107,7 @@ class EpisodeRunner:
         episode = Episode(
             key=key,
             question=sample.question(config.data.rules),
-            models=runtime.models,
+            models=self._models,
             prompts=prompts,
             sandbox=runtime.sandbox,
             pages=document,
@@ -128,6 +147,16 @@ class EpisodeRunner:
             error = error.exceptions[0]
         if exhausted := exhaustion(error):
             raise SetupError(exhausted) from error
+        never_answered = not any(isinstance(event, Call) for event in self._events)
+        if (
+            isinstance(error, ContextOverflow)
+            and never_answered
+            and not self.runtime.config.overflow_is_wrong
+        ):
+            return NeverFitted(
+                f"The first request did not fit. {error} Resume with a larger context on the server, "
+                "or with overflow_is_wrong=true to score it 0."
+            )
         if isinstance(error, SolverFailure | EpisodeError):
             return error
         if isinstance(error, SetupError):
@@ -200,19 +229,14 @@ class EpisodeRunner:
 
     def _check_counted(self, call: Call) -> None:
         """A limit would never be reached by calls that are not counted, so the run must not go on."""
-        config = self.runtime.config
-        uncounted = {
-            "max_cost": config.max_cost and call.spent.calls and call.spent.cost is None,
-            "budget.cost": config.budget.cost and call.usage.cost is None,
-            "budget.tokens": config.budget.tokens and not call.usage.tokens,
-        }
-        limit = next((name for name, unknown in uncounted.items() if unknown), None)
+        budget = self.runtime.config.budget
         # A filter that refuses a prompt reports nothing, and bills nothing.
-        if limit and call.finish_reason != "content_filter":
-            raise SetupError(
-                f"{limit} cannot be kept, since the server of {call.role} did not report what a call used. "
-                f"Use a server that reports usage, or set {limit}=null."
-            )
+        if call.finish_reason == "content_filter":
+            return
+        if budget.cost and call.usage.cost is None:
+            raise uncounted("budget.cost", call.role)
+        if budget.tokens and not call.usage.tokens:
+            raise uncounted("budget.tokens", call.role)
 
     def _start_preview(self, page: int) -> None:
         document = self._document if self.runtime.images_dir else None

@@ -21,9 +21,10 @@ from docvqa.core.text import pluralise, well_formed
 from docvqa.models import ModelConfig
 from docvqa.prompts import Prompts
 from docvqa.runner.runtime import Runtime
-from docvqa.runs import Outcome, Result, Run
+from docvqa.runs import Outcome, Result
 from docvqa.runs.fingerprint import describe, fingerprint
-from docvqa.runs.results import Grader, Review, ReviewerRole, Reviews
+from docvqa.runs.results import Review, ReviewerRole, Reviews
+from docvqa.runs.writer import RunWriter
 
 log = logging.getLogger(__name__)
 
@@ -32,23 +33,27 @@ _PROMPTS: dict[ReviewerRole, str] = {"judge": "review/judge", "extractor": "revi
 _LONGEST_ANSWER = 8000
 _GREEDY = Options(temperature=0, thinking=False)
 _VERDICT = re.compile(r"\W*(yes|no)\W*", re.I)
+# A yes or no that stands as a word of its own, unlike that of "no difference", and words that take one back.
+_LATER_VERDICT = re.compile(r"\b(yes|no)\b(?![ -]\w)", re.I)
+_SECOND_THOUGHT = re.compile(r"(^|[.!?])\W{0,8}(wait|actually|correction|on second thought)\b", re.I | re.M)
 
 
 @dataclass
 class JudgeRunner:
-    run: Run
+    writer: RunWriter
     runtime: Runtime
     models: Mapping[ReviewerRole, Model]
     document_of: Callable[[Result], Document]
     redact: Callable[[str], str]
 
     def __post_init__(self) -> None:
+        self.run = self.writer.run
         # Not the runtime's, which a run keeps: a judge's prompt may change when the run is resumed.
         self._prompts = Prompts(self.runtime.config.prompt_dir)
 
     async def review(self, question_ids: Collection[str]) -> None:
-        grader = Grader(self.run.manifest.grading, self.run.path)
-        for role, reviews in grader.reviews.items():
+        """Raises a `SetupError`, such as `CostLimitReached`, after keeping the verdicts given so far."""
+        for role, reviews in self.run.grader().reviews.items():
             waiting = {
                 (result.item.id, result.answer): result
                 for result in self.run.results()
@@ -64,8 +69,10 @@ class JudgeRunner:
 
     async def grade(self, item: Item, outcome: Outcome) -> Result:
         """One episode's result, once every reviewer has been asked. A reviewer's failure is raised."""
-        grader = Grader(self.run.manifest.grading, self.run.path)
+        grader = self.run.grader()
         while role := (result := grader.result(item, outcome)).awaits:
+            if role == "scorer" or role not in self.models:
+                raise EpisodeError("only a judge can rule on a miss of this gold answer. Add judge=NAME.")
             grader.reviews[role].put(item, await self._ask(role, result))
         return result
 
@@ -94,6 +101,8 @@ class JudgeRunner:
         else:
             reply = await model.complete(extractor_request(item, answer, self._prompts))
             verdict = read_extraction(reply.first)
+        reviewer: Reviewer = getattr(self.run.manifest.grading, role)
+        self.writer.note_served(reviewer.id, reply.model)
         said = well_formed(self.redact(reply.first.text))
         if verdict is None:
             raise EpisodeError(f"the {role} gave no usable reply: {said[:200]!r}")
@@ -134,9 +143,13 @@ def judge_request(item: Item, answer: str, images: Sequence[EncodedImage], promp
 
 
 def read_verdict(choice: Choice) -> bool | None:
-    """None unless the first line is the one word, so a reply that quotes the candidate decides nothing."""
-    found = None if choice.cut_off else _VERDICT.fullmatch(choice.text.strip().partition("\n")[0])
-    return found[1].lower() == "yes" if found else None
+    """None unless the first line is the one word, and the rest of the reply does not go back on it."""
+    first, _, rest = choice.text.strip().partition("\n")
+    found = _VERDICT.fullmatch(first)
+    if choice.cut_off or not found or _SECOND_THOUGHT.search(rest):
+        return None
+    verdicts = {word.lower() for word in (found[1], *_LATER_VERDICT.findall(rest))}
+    return verdicts == {"yes"} if len(verdicts) == 1 else None
 
 
 def extractor_request(item: Item, answer: str, prompts: Templates) -> Request:

@@ -29,7 +29,8 @@ from docvqa.runner.cache_folder import CacheFolder
 from docvqa.runs.fingerprint import describe
 
 _MEMORY_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]{6,}>")
-_LOOKS_LEFT = re.compile(r"\(\d+ looks left\)")
+# The keys that are already stored spell the shipped cue in this way. Any other cue is keyed as it is.
+_STORED_SPELLING = (" looks left)", " at the start)")
 
 
 @dataclass(frozen=True)
@@ -61,13 +62,15 @@ class ReplyCache:
         return self._entry(self.folder.get(key))
 
     def setdefault(self, key: str, entry: _Entry) -> _Entry:
-        return self._entry(self.folder.setdefault(key, json.loads(_json(entry)))) or entry
+        stands = self.folder.setdefault(key, json.loads(_json(entry)), usable=self._entry)
+        return self._entry(stands) or entry
 
     def _entry(self, stored: object) -> _Entry | None:
         try:
-            return self._entries.validate_python(stored)
+            entry = self._entries.validate_python(stored)
         except ValidationError:
             return None
+        return entry if _is_worth_keeping(entry.reply) else None
 
     def _local_files(self, name: str) -> list[dict[str, str]]:
         """The digest of each file of a model that is loaded from a folder, and of an adapter's base."""
@@ -88,10 +91,15 @@ class ReplyCache:
 
 
 class EpisodeReplies:
-    """One episode's use of the cache. `origins` are those of the replies that it stored or reused."""
+    """One episode's use of the cache. `origins` are those of the replies that it stored or reused.
 
-    def __init__(self, cache: ReplyCache, trial: int) -> None:
-        self._cache, self._trial = cache, trial
+    With a `salt`, it shares no reply with an episode that has another, or none.
+    """
+
+    def __init__(self, cache: ReplyCache, trial: int, salt: str | None = None) -> None:
+        self._cache = cache
+        self._draw = f"{trial}/{salt}" if salt else trial
+        self._alike: dict[str, str] = {}
         self._origin = secrets.token_hex(8)
         self.origins: set[str] = set()
         self._taken: set[str] = set()
@@ -102,11 +110,15 @@ class EpisodeReplies:
     def seconds_saved(self) -> float:
         return _longest_path(self._waits)
 
+    def treat_as(self, text: str, other: str) -> None:
+        if text:
+            self._alike[_inside_json(text)] = _inside_json(other.replace(*_STORED_SPELLING))
+
     async def complete(self, episode: Episode, role: Role, request: Request) -> Reply:
         cache, model = self._cache, episode.model(role)
         if role not in cache.models:
             return await model.complete(request)
-        digest = self._request_digest(episode, role, request)
+        digest = self._request_digest(role, request)
         place = _digest([digest, episode.question.id, episode.agent, [b.position for b in branches.get()]])
         self._asked[place] += 1
         asker = f"{place[:16]}/{self._asked[place]}"
@@ -117,34 +129,61 @@ class EpisodeReplies:
                 self._waits.append((branches.get(), entry.reply.seconds))
             else:
                 reply = await model.complete(request)
-                if any(choice.blocked for choice in reply.choices):
+                if not _is_worth_keeping(reply):
                     return reply
                 entry, paid = cache.setdefault(key, _Entry(reply, self._origin, asker)), reply.usage
+        if entry.asker != asker:
+            cache.folder.setdefault(_claim(asker), key)
         self.origins.add(entry.origin)
         # Prices are not in the key, and a budget must count what the call would cost now.
         return replace(entry.reply, usage=at_prices(entry.reply.usage, cache.models[role]), paid=paid)
 
-    def _request_digest(self, episode: Episode, role: Role, request: Request) -> str:
-        """Two things in a request can differ by chance alone, and are left out."""
-        text = _json([self._cache.identities[role], request.messages, request.options, self._trial])
+    def _request_digest(self, role: Role, request: Request) -> str:
+        """What can differ between two requests by chance alone is left out."""
+        text = _json([self._cache.identities[role], request.messages, request.options, self._draw])
         text = _MEMORY_ADDRESS.sub(">", text)
-        if episode.agent or branches.get():
-            # Agents spend one budget side by side, so the count depends on which was quicker.
-            text = _LOOKS_LEFT.sub(f"({episode.ledger.looks_at_start} at the start)", text)
+        if self._alike:
+            pattern = "|".join(map(re.escape, sorted(self._alike, key=len, reverse=True)))
+            text = re.sub(pattern, lambda found: self._alike[found[0]], text)
         return _digest(text)
 
     def _take_repeat(self, digest: str, asker: str) -> str:
-        """The key of the first repeat that is free, unless a later one was stored for this very asker.
+        key = self._repeat_for(digest, asker)
+        self._taken.add(key)
+        return key
+
+    def _repeat_for(self, digest: str, asker: str) -> str:
+        """The key of the repeat that this very asker got before, or else of the first that is free.
 
         Equal requests that run side by side may arrive in any order, and each must get its own reply again.
         """
+        claimed = self._cache.folder.get(_claim(asker))
+        if claimed and claimed not in self._taken:
+            return str(claimed)
         repeats = (_digest([digest, repeat]) for repeat in itertools.count())
         free = (key for key in repeats if key not in self._taken)
         first = key = next(free)
         while (entry := self._cache.get(key)) and entry.asker != asker:
             key = next(free)
-        self._taken.add(key := key if entry else first)
-        return key
+        return key if entry else first
+
+
+def _claim(asker: str) -> str:
+    """The key under which an asker notes the reply that it took from another."""
+    return _digest(["claim", asker])
+
+
+def _is_worth_keeping(reply: Reply) -> bool:
+    """A reply that is blocked, empty or uncounted comes from a fault that may be repaired."""
+    said = [
+        choice.text.strip() or choice.tool_calls or choice.first_token_logprobs or choice.cut_off
+        for choice in reply.choices
+    ]
+    return all(said) and reply.usage.input_tokens > 0 and reply.usage.output_tokens > 0
+
+
+def _inside_json(text: str) -> str:
+    return json.dumps(text)[1:-1]
 
 
 def _longest_path(waits: Sequence[tuple[Sequence[Branch], float]]) -> float:

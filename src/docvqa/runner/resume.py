@@ -1,10 +1,14 @@
 """Starting or resuming a run, and listing the episodes that it lacks. A refusal changes no file."""
 
 import logging
+import re
+import secrets
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import BaseModel
@@ -15,12 +19,15 @@ from docvqa.core.text import join_truncated, pluralise
 from docvqa.prompts import Prompts
 from docvqa.runner.changes import check_same_code, check_same_questions, check_same_setup, edited_files
 from docvqa.runs import Manifest, Outcome, Run
+from docvqa.runs.directory import MANIFEST
 from docvqa.runs.find import runs_under
 from docvqa.runs.format import EpisodeKey, Redo
 from docvqa.runs.locks import Shard, running_shards, shared_files_lock
 from docvqa.runs.writer import RunWriter
 
 log = logging.getLogger(__name__)
+
+_LEFT_BY_A_START = re.compile(r"\..*|locks|run(\.shard-\d+-of-\d+)?\.log")
 
 
 @dataclass(frozen=True)
@@ -37,13 +44,28 @@ class RunRequest:
 
 
 def check_place(run: Run, run_id: str) -> None:
-    """A sweep that is narrowed to one value would otherwise ask its questions again, as a new run."""
+    """Refuses a folder that holds anything but a run, whose files a run would overwrite."""
+    if is_ours(run.path):
+        return
+    # A sweep that is narrowed to one value would otherwise ask its questions again, as a new run.
     if not run.exists and (jobs := runs_under(run.path)):
         inner = f"{run_id}/{jobs[0].path.relative_to(run.path)}"
         raise SetupError(
             f"{run.path} holds the runs of a sweep. Repeat the whole sweep, use a new run_id, "
             f"""or resume one of them by its own, such as 'run_id="{inner}"'."""
         )
+    raise SetupError(f"{run.path} exists and is not a run. Choose another run_id or output_dir.")
+
+
+def is_ours(folder: Path) -> bool:
+    """Whether the folder is a run, what was left by one that never began, or empty."""
+    if not folder.is_dir():
+        return not folder.exists()
+    run = Run(folder)
+    if run.exists:
+        return (folder / "locks").is_dir() or b'"fingerprint"' in (folder / MANIFEST).read_bytes()
+    others = [path for path in folder.iterdir() if not _LEFT_BY_A_START.fullmatch(path.name)]
+    return not others or ((folder / "locks" / "shared.lock").exists() and not runs_under(folder))
 
 
 def start(writer: RunWriter, request: RunRequest, prompts: Prompts) -> None:
@@ -80,6 +102,13 @@ def start(writer: RunWriter, request: RunRequest, prompts: Prompts) -> None:
             manifest = _continued(earlier, manifest, items, outcomes)
         else:
             writer.forget_prompts()
+        if not earlier.exists:
+            # The folder may have been made for it beforehand, and others need not be able to read that.
+            with suppress(PermissionError):
+                run.path.chmod(0o700)
+        salts = dict(earlier.manifest.cache_salts) if earlier.exists else {}
+        salts |= dict.fromkeys(redo, secrets.token_hex(8))
+        manifest = manifest.model_copy(update={"cache_salts": salts})
         again = [outcome for outcome in outcomes if outcome.question_id in redo]
         # First, so that a crash cannot leave an old answer under a new question.
         writer.set_aside(outcome.key for outcome in again)
@@ -115,7 +144,14 @@ def _continued(earlier: Run, now: Manifest, items: Mapping[str, Item], kept: Seq
         for key, item in earlier.items.items()
         if key in older and item.category != items[key].category
     }
+    without_evidence = {*now.without_evidence, *set(then.without_evidence).difference(now.wanted)}
+    finished = {outcome.question_id for outcome in kept if outcome.final} & items.keys()
     carried = {
+        "wanted": _all_wanted(then, now, finished, without_evidence),
+        "without_evidence": tuple(sorted(without_evidence)),
+        "trials": max(then.trials, now.trials),
+        "grading": now.grading.model_copy(update={"official_scorer": then.grading.official_scorer}),
+        "served": then.served,
         "created": then.created,
         "environments": (*then.environments, *(e for e in now.environments if e not in then.environments)),
         "redone": then.redone,
@@ -123,6 +159,16 @@ def _continued(earlier: Run, now: Manifest, items: Mapping[str, Item], kept: Seq
         "first_categories": categories | then.first_categories,
     }
     return now.model_copy(update=carried)
+
+
+def _all_wanted(then: Manifest, now: Manifest, finished: set[str], left_out: set[str]) -> tuple[str, ...]:
+    """Asking for fewer questions does not shrink a run. It loses only those that left the data unanswered."""
+    wanted = {*now.wanted, *finished, *set(then.wanted).intersection(now.split_ids)} - left_out
+    if wanted == set(now.wanted):
+        return now.wanted
+    return tuple(
+        key for key in dict.fromkeys([*now.split_ids, *then.wanted, *sorted(wanted)]) if key in wanted
+    )
 
 
 def _with_redo(manifest: Manifest, again: Sequence[Outcome]) -> Manifest:

@@ -23,6 +23,7 @@ from docvqa.runner.cache_folder import CacheFolder
 from docvqa.runner.episode import EpisodeRunner
 from docvqa.runner.reply_cache import ReplyCache
 from docvqa.runs import Record
+from docvqa.runs.results import ReviewerRole
 from docvqa.sandbox import ProcessSandbox
 from docvqa.text import TextStore
 
@@ -107,6 +108,19 @@ class Runtime:
         return self.config.data.load(self.config.cache_dir)
 
     @cached_property
+    def samples(self) -> list[Sample]:
+        """The questions to ask. An oracle has nothing to hand over for one without evidence."""
+        samples = self.selection.samples
+        if self.config.diagnostic != "oracle":
+            return samples
+        if with_evidence := [sample for sample in samples if sample.item.evidence]:
+            return with_evidence
+        raise SetupError(
+            "diagnostic=oracle hands over the gold evidence, and these questions have none. "
+            "Supply it with data.evidence_file=FILE."
+        )
+
+    @cached_property
     def prompts(self) -> Prompts:
         return Prompts(self.config.prompt_dir, self._texts)
 
@@ -119,26 +133,27 @@ class Runtime:
     def connect(self, role: Role, model: ModelConfig) -> Model:
         return self.pool.connect(model, config_key(role))
 
+    def connect_reviewers(self) -> dict[ReviewerRole, Model]:
+        reviewers = {}
+        for role, model in self.config.reviewers.items():
+            reviewers[role] = self.connect(role, model)
+            if self.config.max_cost:
+                require_price(reviewers[role], model, role)
+        return reviewers
+
     def open_models(self) -> None:
         config = self.config
         cached = {role: m for role, m in config.used_models.items() if m.cache and role not in self.models}
         if cached:
             folder = CacheFolder(config.cache_dir / "replies", config.reply_cache_mb * 2**20)
             self.replies = ReplyCache(self._resources.enter_context(closing(folder)), cached)
-            if config.redo:
-                off = " ".join(f"{config_key(role)}.cache=false" for role in cached)
-                log.warning("redo gets the cached replies again. For new ones, redo with %s.", off)
         for role in sorted(config.models.keys() - config.used_models):
             log.warning("The model %s is not used: no tool or solver has role=%s.", role, role)
         for role, model in config.used_models.items():
             if role not in self.models:
                 self.models[role] = self.connect(role, model)
-            if (config.max_cost or config.budget.cost) and not self.models[role].priced:
-                key = config_key(role)
-                raise SetupError(
-                    f"A cost limit is set, but the price of {model.model} is not known. "
-                    f"Set {key}.input_price and {key}.output_price (USD per million tokens; 0 if free)."
-                )
+            if config.max_cost or config.budget.cost:
+                require_price(self.models[role], model, role)
 
     async def open_text(self) -> None:
         self.config.ocr.check()
@@ -150,3 +165,12 @@ class Runtime:
 
     async def open_sandbox(self) -> None:
         await self._resources.enter_async_context(self.sandbox)
+
+
+def require_price(connected: Model, model: ModelConfig, role: Role) -> None:
+    if not connected.priced:
+        key = config_key(role)
+        raise SetupError(
+            f"A cost limit is set, but the price of {model.model} is not known. "
+            f"Set {key}.input_price and {key}.output_price (USD per million tokens; 0 if free)."
+        )

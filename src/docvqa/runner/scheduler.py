@@ -8,7 +8,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from docvqa.core.errors import EndpointDown, EpisodeError, PageError, SetupError
+from docvqa.core.errors import (
+    CostLimitReached,
+    EndpointDown,
+    EpisodeError,
+    NeverFitted,
+    PageError,
+    SetupError,
+)
 from docvqa.core.events import Call, Event
 from docvqa.core.exhaustion import describe_os_error, most_episodes
 from docvqa.core.questions import Sample
@@ -18,9 +25,8 @@ from docvqa.runner.resume import EpisodeSpec, trials_by_question
 from docvqa.runner.runtime import Runtime
 from docvqa.runner.slots import EpisodeQueue, Row
 from docvqa.runs import Record, Result
-from docvqa.runs.cost import CostTracker
+from docvqa.runs.cost import Account
 from docvqa.runs.early_stop import by_question, is_settled
-from docvqa.runs.results import Grader
 from docvqa.runs.writer import RunWriter
 
 log = logging.getLogger(__name__)
@@ -29,7 +35,6 @@ log = logging.getLogger(__name__)
 # belong to one document.
 _OUTAGES_IN_A_ROW = 3
 _ERRORS_IN_A_ROW = 32
-_SHARE_SPENDING_SECONDS = 2
 # An episode that waits for OCR keeps its REPL, so only so many may, for each slot.
 _OPEN_FOR_EACH_SLOT = 4
 
@@ -63,19 +68,18 @@ class Scheduler:
     runtime: Runtime
     writer: RunWriter
     hooks: RunHooks
-    cost: CostTracker
+    account: Account
     stopped: StopReason | None = None
 
     def __post_init__(self) -> None:
-        self._grader = Grader(self.writer.run.manifest.grading, self.writer.run.path)
+        self._grader = self.writer.run.grader()
+        self._models = self.account.metered(self.runtime.models)
         self._outages = self._errors = 0
         self._warning = EarlyWarning()
         self._final: dict[str, list[Result]] = {}
         self._workers: set[asyncio.Task[None]] = set()
 
     async def run(self, pending: Sequence[EpisodeSpec], done: Sequence[Result], concurrency: int) -> None:
-        if pending:
-            self._check_cost()
         self._final = by_question(done)
         early_stop = self.writer.run.manifest.early_stop
         rows = trials_by_question(pending) if early_stop else ([spec] for spec in pending)
@@ -83,17 +87,16 @@ class Scheduler:
         self._queue = EpisodeQueue(rows, concurrency, self._use_lent_slot)
         self.runtime.text.on_progress = self.hooks.pages_read
         self._workers = {asyncio.create_task(self._work()) for _ in range(min(concurrency, len(pending)))}
-        sharing, failures = asyncio.create_task(self._share_spending()), []
+        failures = []
         try:
             while self._workers:
                 ended, _ = await asyncio.wait(self._workers, return_when=asyncio.FIRST_COMPLETED)
                 self._workers -= ended
                 failures += [worker for worker in ended if not worker.cancelled() and worker.exception()]
         finally:
-            for task in (sharing, *self._workers):
+            for task in self._workers:
                 task.cancel()
             await asyncio.gather(*self._workers, return_exceptions=True)
-            self.cost.publish()
         for worker in failures:
             worker.result()
 
@@ -104,7 +107,7 @@ class Scheduler:
             self._workers.add(asyncio.create_task(self._work(spare=True), context=Context()))
 
     def stop(self, stop: StopReason) -> None:
-        if self.stopped is None:
+        if self.stopped is None or self.stopped.cause == "cost":
             self.stopped = stop
             for worker in self._workers:
                 worker.cancel()
@@ -129,8 +132,14 @@ class Scheduler:
                     await self._run_spec(spec)
 
     async def _run_spec(self, spec: EpisodeSpec) -> None:
+        salt = self.writer.run.manifest.cache_salts.get(spec.sample.item.id)
         try:
-            await self._run_episode(EpisodeRunner(self.runtime, *spec, partial(self._on_event, spec)))
+            await self._run_episode(
+                EpisodeRunner(self.runtime, *spec, partial(self._on_event, spec), self._models, salt)
+            )
+        except CostLimitReached as error:
+            # The other episodes end at their next call, unless they already have their answer.
+            self.stopped = self.stopped or StopReason("cost", str(error))
         except SetupError as error:
             self.stop(StopReason("setup", str(error)))
         except OSError as error:
@@ -143,7 +152,9 @@ class Scheduler:
             await runner.run()
         except SetupError as error:
             # It says nothing of this question, so the episode is yet to run and is not scored.
-            self.writer.save_aside(runner.record(str(error)))
+            record = runner.record(str(error))
+            if record.usage or not isinstance(error, CostLimitReached):
+                self.writer.save_aside(record)
             raise
         except asyncio.CancelledError:
             if not runner.ended:
@@ -174,7 +185,7 @@ class Scheduler:
     def _circuit_breaker(self, problem: Exception | None) -> None:
         if not isinstance(problem, EpisodeError):
             self._outages = self._errors = 0
-        elif not isinstance(problem, PageError):
+        elif not isinstance(problem, PageError | NeverFitted):
             self._errors += 1
             self._outages += isinstance(problem, EndpointDown)
             if self._outages >= _OUTAGES_IN_A_ROW or self._errors >= _ERRORS_IN_A_ROW:
@@ -183,18 +194,4 @@ class Scheduler:
     def _on_event(self, spec: EpisodeSpec, event: Event) -> None:
         self.hooks.event(spec, event)
         if isinstance(event, Call):
-            self.cost.add(event.spent.cost or 0)
-            self._check_cost()
-
-    async def _share_spending(self) -> None:
-        while self.cost.shared:
-            await asyncio.sleep(_SHARE_SPENDING_SECONDS)
-            self.cost.publish()
-            await asyncio.to_thread(self.cost.read_others)
-            self._check_cost()
-
-    def _check_cost(self) -> None:
-        cost, ceiling = self.cost.total, self.cost.ceiling
-        if ceiling is not None and cost >= ceiling:
-            spent = f"The run has cost ${cost:.{2 if cost >= 0.1 else 4}f} and max_cost is {ceiling:g}."
-            self.stop(StopReason("cost", f"{spent} Raise it to go on."))
+            self.writer.note_served(event.role, event.model)

@@ -7,12 +7,12 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from docvqa.config.schema import RunConfig
-from docvqa.core.errors import missing_extra
+from docvqa.core.errors import SetupError, missing_extra
 from docvqa.core.events import Call, Event, Observation, Step
 from docvqa.core.text import well_formed
 from docvqa.runner.resume import EpisodeSpec
@@ -29,19 +29,26 @@ _FLUSH_SECONDS = 1.0
 _LANGFUSE = ("LANGFUSE_HOST", "LANGFUSE_PUBLIC_KEY", "LANGFUSE_SECRET_KEY")
 _OTLP = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
 
-_Destination = tuple[str | None, dict[str, str] | None]
 _Timed = tuple[int, Event]
+_TEXT_ATTRIBUTES = ("input.value", "output.value")
 
 
-def _destinations() -> list[_Destination]:
-    """An address and headers for each. With None, the exporter reads the standard variables itself."""
-    found: list[_Destination] = [(None, None)] if any(map(os.environ.get, _OTLP)) else []
+class _Collector(NamedTuple):
+    """With None as its address and headers, the exporter reads the standard variables itself."""
+
+    name: str
+    address: str | None = None
+    headers: dict[str, str] | None = None
+
+
+def _collectors() -> list[_Collector]:
+    found = [_Collector("otlp")] if any(map(os.environ.get, _OTLP)) else []
     host, public, secret = (os.environ.get(name) for name in _LANGFUSE)
     host = host or os.environ.get("LANGFUSE_BASE_URL")
     if host and public and secret:
         token = base64.b64encode(f"{public}:{secret}".encode()).decode()
         headers = {"Authorization": f"Basic {token}", "x-langfuse-ingestion-version": "4"}
-        found.append((f"{host.rstrip('/')}/api/public/otel/v1/traces", headers))
+        found.append(_Collector("langfuse", f"{host.rstrip('/')}/api/public/otel/v1/traces", headers))
     elif public or secret:
         log.warning("No traces go to Langfuse: it needs all of %s.", ", ".join(_LANGFUSE))
     return found
@@ -49,13 +56,22 @@ def _destinations() -> list[_Destination]:
 
 @contextmanager
 def traced(hooks: RunHooks, config: RunConfig, redact: Callable[[str], str]) -> Iterator[RunHooks]:
-    destinations = _destinations()
-    if destinations and not (find_spec("opentelemetry") and find_spec("opentelemetry.exporter")):
+    collectors = _collectors()
+    for name in set(config.trace_text).difference(collector.name for collector in collectors):
+        needs = _OTLP[1] if name == "otlp" else ", ".join(_LANGFUSE)
+        raise SetupError(f"trace_text names {name}, which needs {needs}, in .env or the shell.")
+    if collectors and not (find_spec("opentelemetry") and find_spec("opentelemetry.exporter")):
         log.warning("No traces are sent. %s", missing_extra("The trace collector", "traces"))
-        destinations = []
-    if not destinations:
+        collectors = []
+    with ExitStack() as stack:
+        for collector in collectors:
+            tracer = stack.enter_context(_tracer(collector))
+            hooks = SpanHooks(hooks, tracer, config, redact, with_text=collector.name in config.trace_text)
         yield hooks
-        return
+
+
+@contextmanager
+def _tracer(collector: _Collector) -> Iterator["Tracer"]:
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
     from opentelemetry.sdk.resources import Resource
     from opentelemetry.sdk.trace import TracerProvider
@@ -64,11 +80,10 @@ def traced(hooks: RunHooks, config: RunConfig, redact: Callable[[str], str]) -> 
     # A dead collector would otherwise log every retry.
     logging.getLogger("opentelemetry").setLevel(logging.CRITICAL)
     provider = TracerProvider(resource=Resource({"service.name": "docvqa"}), shutdown_on_exit=False)
-    for endpoint, headers in destinations:
-        exporter = OTLPSpanExporter(endpoint, headers=headers)
-        provider.add_span_processor(BatchSpanProcessor(exporter, 16_384, schedule_delay_millis=1000))
+    exporter = OTLPSpanExporter(collector.address, headers=collector.headers)
+    provider.add_span_processor(BatchSpanProcessor(exporter, 16_384, schedule_delay_millis=1000))
     try:
-        yield SpanHooks(hooks, provider.get_tracer("docvqa"), config, redact)
+        yield provider.get_tracer("docvqa")
     finally:
         flush = threading.Thread(target=provider.shutdown, daemon=True)
         flush.start()
@@ -86,11 +101,20 @@ def _began(at: int, event: Event) -> int:
 
 
 class SpanHooks(RunHooks):
-    """Sends an episode's spans when it ends, and passes everything on to `inner`."""
+    """Sends an episode's spans when it ends, and passes everything on to `inner`.
+
+    Unless it is `with_text`, spans hold no question, answer, reply or error message.
+    """
 
     def __init__(
-        self, inner: RunHooks, tracer: "Tracer", config: RunConfig, redact: Callable[[str], str]
+        self,
+        inner: RunHooks,
+        tracer: "Tracer",
+        config: RunConfig,
+        redact: Callable[[str], str],
+        with_text: bool,
     ) -> None:
+        self._with_text = with_text
         self._inner, self._tracer, self._config, self._redact = inner, tracer, config, redact
         self._events: defaultdict[EpisodeKey, list[_Timed]] = defaultdict(list)
 
@@ -122,7 +146,7 @@ class SpanHooks(RunHooks):
         }
         episode = self._start("episode", None, _nanoseconds(outcome.started.timestamp()), attributes)
         if not outcome.final:
-            episode.set_status(StatusCode.ERROR, outcome.error)
+            episode.set_status(StatusCode.ERROR, outcome.error if self._with_text else None)
         steps: defaultdict[tuple[str, int], list[_Timed]] = defaultdict(list)
         for at, event in self._events.pop(outcome.key, []):
             if isinstance(event, Call | Step | Observation):
@@ -168,7 +192,7 @@ class SpanHooks(RunHooks):
         kept = {
             key: well_formed(self._redact(value)) if isinstance(value, str) else value
             for key, value in attributes.items()
-            if value is not None
+            if value is not None and (self._with_text or key not in _TEXT_ATTRIBUTES)
         }
         context = set_span_in_context(parent) if parent else Context()
         return self._tracer.start_span(name, context, start_time=at, attributes=kept)

@@ -13,10 +13,11 @@ from docvqa.core.files import safe_name, write_atomic
 from docvqa.core.models import Usage, total_of
 from docvqa.core.questions import Item
 from docvqa.prompts import PromptText
+from docvqa.runs.cost import spending_in
 from docvqa.runs.early_stop import skipped
 from docvqa.runs.format import FORMAT_VERSION, EpisodeKey, Manifest, Outcome, Record
-from docvqa.runs.results import Grader, Result
-from docvqa.scoring import Scorer, scorer
+from docvqa.runs.results import Grader, Result, Reviews, scorer_for_reading
+from docvqa.scoring import Scorer
 
 log = logging.getLogger(__name__)
 
@@ -112,8 +113,12 @@ class EpisodeFolder:
 
 
 class Run:
+    """A run's folder. Only its writer gives it a `loaded_scorer`, so reading it runs no code of its own."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.loaded_scorer: Scorer | None = None
+        self.spending = path / "spending"
         self.images = path / "images"
         self.episodes = EpisodeFolder(path / "episodes", path / "index.json")
         self.set_aside = EpisodeFolder(path / "set_aside")
@@ -155,12 +160,15 @@ class Run:
         except ValidationError as error:
             raise _damaged(path) from error
 
+    def grader(self) -> Grader:
+        return Grader(self.manifest.grading, self.path, self.loaded_scorer)
+
     def results(self) -> list[Result]:
         """The wanted episodes that have a record, in the order of the questions."""
         manifest = self.manifest
         if any(question_id not in self.items for question_id in manifest.wanted):
             raise _damaged(self.path / QUESTIONS)
-        grader = Grader(manifest.grading, self.path)
+        grader = self.grader()
         outcomes = {outcome.key: outcome for outcome in self.episodes.outcomes()}
         results = [
             grader.result(self.items[question_id], outcome)
@@ -172,14 +180,17 @@ class Run:
         return [result for result in results if result.outcome.key not in unwanted]
 
     def spent(self) -> Usage:
-        """All that the run has paid for, also in episodes that were interrupted, repeated or dropped."""
+        """All that the run has paid for: every model's calls, also in episodes that were interrupted."""
+        if self.spending.exists():
+            return total_of(one.paid for one in spending_in(self.spending).values())
         outcomes = [*self.episodes.outcomes(), *self.set_aside.outcomes()]
-        return total_of(outcome.paid for outcome in outcomes)
+        reviews = [Reviews(folder).usage() for folder in self.path.glob("reviews/*")]
+        return total_of([*(outcome.paid for outcome in outcomes), *reviews])
 
 
 def scorer_of(*runs: Run) -> Scorer:
-    """The scorer that these runs share, for reading them."""
-    return scorer(runs[0].manifest.grading.scorer)
+    """The scorer that these runs share, for reading them. It runs none of their code."""
+    return scorer_for_reading(runs[0].manifest.grading.scorer, (run.path for run in runs))
 
 
 def _damaged(path: Path) -> SetupError:

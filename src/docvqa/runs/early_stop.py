@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 
 from docvqa.runs.format import EpisodeKey, Manifest
 from docvqa.runs.results import Result
-from docvqa.scoring import scorer
 from docvqa.scoring.voting import Tally, settled, tally
 
 
@@ -16,14 +15,14 @@ def by_question(results: Iterable[Result]) -> dict[str, list[Result]]:
     return dict(groups)
 
 
-def _ranked(trials: Sequence[Result], manifest: Manifest) -> list[Tally]:
+def _ranked(trials: Sequence[Result]) -> list[Tally]:
     answers = [t.outcome.answer for t in trials if t.outcome.answer is not None and t.answer is not None]
-    return tally(answers, trials[0].item, scorer(manifest.grading.scorer))
+    return tally(answers, trials[0].item, trials[0].rule)
 
 
 def winner(trials: Sequence[Result], manifest: Manifest) -> Result:
     """A trial that gave the winning answer, or the first trial if none answered."""
-    ranked = _ranked(trials, manifest)
+    ranked = _ranked(trials)
     return next(
         t for t in trials if not ranked or (t.outcome.answer == ranked[0].answer and t.answer is not None)
     )
@@ -33,7 +32,7 @@ def is_settled(trials: Sequence[Result], manifest: Manifest) -> bool:
     if manifest.early_stop is None or not trials:
         return False
     left = manifest.trials - sum(trial.outcome.final for trial in trials)
-    return settled(_ranked(trials, manifest), left, manifest.early_stop)
+    return settled(_ranked(trials), left, manifest.early_stop)
 
 
 def skipped(results: Iterable[Result], manifest: Manifest) -> set[EpisodeKey]:

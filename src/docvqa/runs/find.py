@@ -42,6 +42,14 @@ def runs_under(folder: Path) -> list[Run]:
     for parent, children, files in os.walk(folder):
         if MANIFEST in files:
             found.append(Run(Path(parent)))
-            children[:] = set(children) - {"episodes", "images", "set_aside", "locks"}
+            children[:] = set(children) - {
+                "episodes",
+                "images",
+                "set_aside",
+                "locks",
+                "reviews",
+                "scores",
+                "spending",
+            }
         children[:] = sorted(name for name in children if not name.startswith("."))
     return found

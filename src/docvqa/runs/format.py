@@ -158,6 +158,8 @@ class Manifest(BaseModel, defer_build=True):
     `code` holds the digests of the user's own modules, and `split_texts` those of the questions in
     `split_ids`. Older runs lack these and `list_form`, and are taken to agree with any.
     `first_categories` are the categories that older records were made under, where they have since changed.
+    `served` is the name that each model's server gave in its replies. `cache_salts` keep each question that
+    was redone from its earlier cached replies. `without_evidence` are the questions that an oracle left out.
     """
 
     format_version: int = FORMAT_VERSION
@@ -180,6 +182,9 @@ class Manifest(BaseModel, defer_build=True):
     list_form: str | None = None
     split_texts: tuple[str, ...] = ()
     first_categories: dict[str, str | None] = {}
+    served: dict[str, str] = {}
+    cache_salts: dict[str, str] = {}
+    without_evidence: tuple[str, ...] = ()
 
     @property
     def parts(self) -> dict[str, Any]:

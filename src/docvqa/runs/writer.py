@@ -6,13 +6,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from docvqa.core.files import PARTIAL_SUFFIX, make_folder, write_atomic
+from docvqa.core.errors import SetupError
+from docvqa.core.files import PARTIAL_SUFFIX, atomic_folder, make_folder, write_atomic
 from docvqa.core.questions import Grading, Item
 from docvqa.core.secrets import Redactor
 from docvqa.prompts import PromptText
+from docvqa.runs.cost import Account, Spending
 from docvqa.runs.directory import MANIFEST, PROMPTS, QUESTIONS, KeptPrompts, Run
 from docvqa.runs.format import EpisodeKey, Manifest, Record
 from docvqa.runs.locks import shared_files_lock
+from docvqa.runs.stored_scores import StoringScorer
+from docvqa.scoring import is_shipped, scorer
 
 log = logging.getLogger(__name__)
 
@@ -30,17 +34,52 @@ class RunWriter:
         lines = [item.model_dump_json(exclude_defaults=True) + "\n" for item in items.values()]
         write_atomic(self.run.path / QUESTIONS, "".join(lines), durable=True)
         self._write(self.run.path / "config.yaml", config_yaml)
-        self._write(self.run.path / MANIFEST, manifest.model_dump_json(indent=2))
-        self.run.manifest, self.run.items = manifest, dict(items)
+        self._write_manifest(manifest)
+        self.run.items = dict(items)
+        self._load_scorer()
 
     def regrade(self, grading: Grading) -> None:
         self.amend(grading=grading)
+        self._load_scorer()
+
+    def _load_scorer(self) -> None:
+        name = self.run.manifest.grading.scorer
+        rule = scorer(name)
+        self.run.loaded_scorer = (
+            rule if is_shipped(name) else StoringScorer(name=name, paths=(self.run.path,), rule=rule)
+        )
 
     def amend(self, **fields: object) -> None:
-        """Changes these fields of the manifest."""
+        """Changes these fields of the manifest, and keeps what other shards have changed."""
         with shared_files_lock(self.run.path):
-            self.run.manifest = self.run.manifest.model_copy(update=fields)
-            self._write(self.run.path / MANIFEST, self.run.manifest.model_dump_json(indent=2))
+            self._write_manifest(Run(self.run.path).manifest.model_copy(update=fields))
+
+    def _write_manifest(self, manifest: Manifest) -> None:
+        self._write(self.run.path / MANIFEST, manifest.model_dump_json(indent=2))
+        self.run.manifest = manifest
+
+    def note_served(self, model: str, name: str) -> None:
+        """Records the name that a model's server gave in a reply, and raises if it gave another before."""
+        if not name or self.run.manifest.served.get(model) == (name := self._redact(name)):
+            return
+        with shared_files_lock(self.run.path):
+            stored = Run(self.run.path).manifest
+            self._write_manifest(stored.model_copy(update={"served": {model: name} | stored.served}))
+        if (earlier := self.run.manifest.served[model]) != name:
+            raise SetupError(
+                f"The replies of {model.partition('-')[0]} came from the model {earlier!r}, and now one "
+                f"comes from {name!r}. Serve the earlier model again, or use a new run_id. "
+                "If the reply cache holds the other model's replies, also use another cache_dir."
+            )
+
+    def open_account(self, limit: float | None, shared: bool = False) -> Account:
+        with shared_files_lock(self.run.path):
+            if not self.run.spending.exists():
+                # Earlier releases kept a run's spending only in its records.
+                earlier = Spending(paid=self.run.spent())
+                with atomic_folder(self.run.spending) as folder:
+                    self._write(folder / "earlier.json", earlier.model_dump_json())
+        return Account(self.run.spending, limit, shared)
 
     def keep_prompts(self, used: Mapping[str, PromptText]) -> None:
         if used.keys() <= self._kept_prompts:
@@ -72,7 +111,7 @@ class RunWriter:
     def remove_partial_files(self) -> None:
         """What a killed process was writing. Call it only when no other shard is running."""
         run = self.run
-        for folder in (run.path, run.episodes.path, run.set_aside.path, run.images):
+        for folder in (run.path, run.episodes.path, run.set_aside.path, run.images, run.spending):
             for path in folder.glob(f".*{PARTIAL_SUFFIX}"):
                 path.unlink(missing_ok=True)
 

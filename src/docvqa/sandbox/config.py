@@ -10,7 +10,7 @@ MB = 1 << 20
 class SandboxConfig(Settings):
     """Each limit applies to one REPL. docs/sandbox.md says what happens past it."""
 
-    isolation: Literal["auto", "required", "none"] = "auto"
+    isolation: Literal["auto", "required", "none"] = "required"
     cell_timeout: PositiveFloat = 120
     max_memory_mb: PositiveInt = 8192
     max_threads: PositiveInt = 256

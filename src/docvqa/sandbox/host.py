@@ -1,7 +1,6 @@
 """A run's sandbox, on the host: one fork server, and a REPL for each episode that asks."""
 
 import asyncio
-import logging
 import signal
 import sys
 from collections.abc import AsyncIterator, Callable, Mapping
@@ -20,8 +19,6 @@ from docvqa.sandbox.execution import CellReport, Execution
 from docvqa.sandbox.launcher import Launcher, Layers
 from docvqa.sandbox.validation import PictureValidator
 
-log = logging.getLogger(__name__)
-
 START_TIMEOUT = 120
 START_ATTEMPTS = 3
 
@@ -37,7 +34,7 @@ class ProcessSandbox:
         self._thread = ThreadPoolExecutor(1, "sandbox")
         try:
             self._layers = await asyncio.wrap_future(self._thread.submit(self._launcher.start))
-            self._report_gaps()
+            self._refuse_gaps()
         except BaseException:
             await self.__aexit__()
             raise
@@ -73,7 +70,7 @@ class ProcessSandbox:
         finally:
             await repl.close()
 
-    def _report_gaps(self) -> None:
+    def _refuse_gaps(self) -> None:
         gaps = []
         if not self._layers.landlock:
             gaps.append(
@@ -87,12 +84,12 @@ class ProcessSandbox:
             )
         if sys.platform != "linux":
             gaps.append("its memory is not limited")
-        if not gaps or self._config.isolation == "none":
-            return
-        problem = f"The REPL cannot be fully confined on this machine: {'; '.join(gaps)}."
-        if self._config.isolation == "required":
-            raise SetupError(f"{problem} Use a machine that has both, or set sandbox.isolation=auto.")
-        log.warning("%s Set sandbox.isolation=required to refuse to run like this.", problem)
+        if gaps and self._config.isolation == "required":
+            raise SetupError(
+                f"This solver runs model code, which this machine cannot confine: {'; '.join(gaps)}. "
+                "Use a machine that can, or a solver that runs no code. "
+                "To accept the risk, set sandbox.isolation=auto."
+            )
 
 
 class ProcessRepl:

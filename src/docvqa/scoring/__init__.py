@@ -27,8 +27,12 @@ _SCORERS: dict[str, Scorer] = {
 }
 
 
+def is_shipped(name: str) -> bool:
+    return name in _SCORERS
+
+
 def scorer(name: str) -> Scorer:
-    """A shipped scorer, or one of the user's own by the name that `name_of` gives it."""
+    """A shipped scorer, or the user's own by the name that `name_of` gives it. That imports their code."""
     if name in _SCORERS:
         return _SCORERS[name]
     if "." not in name:

@@ -49,8 +49,5 @@ def score(
 
 
 def _earlier_score(run: Run) -> list[str]:
-    try:
-        before = summarise(run, run.results())
-    except SetupError:
-        return []  # Its scorer may be someone else's, which is a reason to score it again.
+    before = summarise(run, run.results())
     return [f"Before, by {before.scorer}: {percent(before.score)}."]
