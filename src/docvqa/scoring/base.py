@@ -1,13 +1,11 @@
 """The base class of scorers, and readings of an answer that they share. Each takes linear time."""
 
-import re
 from abc import abstractmethod
-from typing import NamedTuple
 
 from docvqa.core.questions import Gold, Item
 from docvqa.core.settings import Settings
+from docvqa.core.values import composed, value_key
 
-_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 _WRAPPING = " \"'`“”‘’"
 _ABSTENTIONS = {"", "unknown", "not answerable", "unanswerable"}
 
@@ -21,7 +19,7 @@ class Scorer(Settings):
 
     def vote_key(self, answer: str, item: Item) -> str:
         """Equal for answers that vote together. It never depends on the gold."""
-        return bare(answer)
+        return value_key(answer)
 
     def abstains(self, answer: str) -> bool:
         """Whether the answer is empty or says that the document does not tell."""
@@ -32,33 +30,13 @@ class Scorer(Settings):
         return False
 
 
-class Quantity(NamedTuple):
-    value: float
-    unit: str
-
-    @property
-    def key(self) -> str:
-        # Adding zero turns -0.0 into 0.0.
-        return f"{self.value + 0.0!r} {self.unit}".rstrip()
-
-
-def quantity(text: str) -> Quantity | None:
-    """A leading number, with the rest as its unit if that is on one line."""
-    text = text.lower().strip()
-    number = _NUMBER.match(text)
-    if number is None:
-        return None
-    unit = text[number.end() :].strip()
-    return None if "\n" in unit else Quantity(float(number[0]), unit)
-
-
 def squeezed(text: str) -> str:
-    return " ".join(text.lower().split())
+    return " ".join(composed(text).lower().split())
 
 
 def bare(text: str) -> str:
     """Without case, extra whitespace, surrounding quotes or a final full stop."""
-    return " ".join(text.casefold().split()).strip(_WRAPPING).removesuffix(".").strip(_WRAPPING)
+    return " ".join(composed(text).casefold().split()).strip(_WRAPPING).removesuffix(".").strip(_WRAPPING)
 
 
 def is_abstention(answer: str) -> bool:

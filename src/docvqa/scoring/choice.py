@@ -6,6 +6,7 @@ from string import ascii_letters, ascii_uppercase
 
 from docvqa.core.questions import Item
 from docvqa.core.reply_forms import any_form
+from docvqa.core.values import composed
 from docvqa.scoring.base import Scorer, bare, gold_of
 
 # A reply commits at its end, so only this much of a longer one is read.
@@ -51,8 +52,7 @@ class ChoiceScorer(Scorer):
         return float(letter is not None and letter in golds)
 
     def vote_key(self, answer: str, item: Item) -> str:
-        # Lower case keeps an unread reply from joining a letter.
-        return read_choice(answer, item.options) or bare(answer)
+        return read_choice(answer, item.options) or super().vote_key(answer, item)
 
 
 def with_options(question: str, options: Sequence[str]) -> str:
@@ -64,7 +64,7 @@ def with_options(question: str, options: Sequence[str]) -> str:
 def read_choice(reply: str, options: Sequence[str]) -> str | None:
     """The capital letter that `reply` chooses. Without `options`, any letter may be one."""
     letters = ascii_uppercase[: len(options) or None]
-    reply = reply[-_LONGEST_REPLY:]
+    reply = composed(reply[-_LONGEST_REPLY:])
     text = _plain(reply)
     letter = _whole(reply, options) or _whole(text, options)
     if letter is None:

@@ -1,16 +1,21 @@
-"""Scorers that compare whole strings: ANLS, exact match, and our normalised match for VisualNeedle."""
+"""Scorers that compare whole strings: ANLS, exact match, and VisualNeedle's normalised match."""
 
 import re
 import unicodedata
+from collections.abc import Callable
+from functools import cache
 
 from docvqa.core.questions import Item
-from docvqa.scoring.base import Scorer, bare, gold_of, quantity, similarity, squeezed
+from docvqa.core.values import scalar_key, without_thousands
+from docvqa.scoring.base import Scorer, bare, gold_of, similarity, squeezed
 
 _NUMBER_WORDS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 _DIGITS = {
     word: str(n) for words in (_NUMBER_WORDS, "零一二三四五六七八九十") for n, word in enumerate(words)
 }
-_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
+# Both OpenCC and NFKC are given short runs, so that no answer takes more than linear time.
+_HAN = re.compile(r"[\u3400-\u9fff\U00020000-\U0003ffff]{1,200}")
+_WORD = re.compile(r"\S{1,1000}")
 _NUMBER = re.compile(r"((?:(?<!\w)-)?(?:(?<![\w.])\.)?\d+(?:[.:/]\d+)*%?)")
 _ARTICLE = re.compile(r"\A(?:an?|the) (?=[^\W\d]{2})")
 _CHINESE_ABSTENTIONS = {"未知", "不知道", "无法确定", "无法回答"}
@@ -26,8 +31,7 @@ class AnlsScorer(Scorer):
         return max((similarity(given, squeezed(right), 0.5) for right in gold.answers), default=0.0)
 
     def vote_key(self, answer: str, item: Item) -> str:
-        text = squeezed(answer)
-        return amount.key if (amount := quantity(text)) else text
+        return scalar_key(answer) or squeezed(answer)
 
 
 class ExactScorer(Scorer):
@@ -37,16 +41,16 @@ class ExactScorer(Scorer):
         gold, given = gold_of(item), self.reading(answer)
         return float(given in map(self.reading, gold.answers) and given not in map(self.reading, gold.wrong))
 
-    def vote_key(self, answer: str, item: Item) -> str:
-        return self.reading(answer)
-
     def reading(self, text: str) -> str:
         """A gold that is only a quote or a full stop must not equal the empty answer."""
         return bare(text) or text.strip()
 
 
 class VisualNeedleScorer(ExactScorer):
-    """Case, width, spacing, articles and punctuation do not count, except as part of a number."""
+    """Ignores case, width, spacing, articles, punctuation outside numbers, and the script of Chinese."""
+
+    def vote_key(self, answer: str, item: Item) -> str:
+        return _reading(answer)
 
     def reading(self, text: str) -> str:
         return _reading(text)
@@ -56,14 +60,24 @@ class VisualNeedleScorer(ExactScorer):
 
 
 def _reading(text: str) -> str:
-    folded = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-    parts = _NUMBER.split(_THOUSANDS.sub("", _ARTICLE.sub("", folded.strip("\"'“” "))))
+    text = _WORD.sub(lambda word: unicodedata.normalize("NFKC", word[0]), text)
+    text = _HAN.sub(lambda run: _to_simplified()(run[0]), text)
+    folded = " ".join(text.casefold().split())
+    parts = _NUMBER.split(without_thousands(_ARTICLE.sub("", folded.strip("\"'“” "))))
     # Every second part is a number. Two numbers stay apart, so that "1, 2" is not "12".
     between = range(2, len(parts) - 1)
     reading = "".join(
         part if index % 2 else _letters(part) or " " * (index in between) for index, part in enumerate(parts)
     )
     return _DIGITS.get(reading, reading) or folded
+
+
+@cache
+def _to_simplified() -> Callable[[str], str]:
+    from opencc import OpenCC
+
+    convert: Callable[[str], str] = OpenCC("t2s").convert
+    return convert
 
 
 def _letters(text: str) -> str:

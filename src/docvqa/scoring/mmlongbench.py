@@ -6,6 +6,7 @@ import re
 import warnings
 
 from docvqa.core.questions import Item
+from docvqa.core.values import composed, scalar_key
 from docvqa.scoring.base import Scorer, gold_of, similarity
 
 _END_QUOTES = re.compile(r"\A['\"]|['\"]\Z")
@@ -23,7 +24,8 @@ class MmLongBenchScorer(Scorer):
 
     def vote_key(self, answer: str, item: Item) -> str:
         values = _values(answer) or [_cleaned(answer)]
-        keys = [value if (number := _number(value)) is None else repr(number + 0.0) for value in values]
+        # The rule drops what is in brackets, which leaves nothing of "(120)".
+        keys = [scalar_key(value or answer) or value for value in values]
         return "\n".join(sorted(keys))
 
 
@@ -93,7 +95,7 @@ def _values(text: str) -> list[str] | None:
 
 
 def _cleaned(text: str) -> str:
-    *closed, rest = text.lower().strip().split(")")
+    *closed, rest = composed(text).lower().strip().split(")")
     outside = [part.partition("(")[0].rstrip() if "(" in part else f"{part})" for part in closed]
     unquoted = _END_QUOTES.sub("", "".join([*outside, rest]).strip())
     return unquoted.strip().lstrip("$").strip().rstrip("%").strip()

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from docvqa.core.questions import Item
+from docvqa.core.values import group_keys
 from docvqa.scoring.base import Scorer
 
 
@@ -33,8 +34,10 @@ def rank(
     A tie never goes to an abstention. Any other is broken by a hash of the question id, so it is repeatable.
     """
     groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for answer in filter(str.strip, answers):
-        groups[read(answer)[0]][answer] += 1
+    votes = [(answer, read(answer)[0]) for answer in filter(str.strip, answers)]
+    group_of = group_keys(key for _, key in votes)
+    for answer, key in votes:
+        groups[group_of[key]][answer] += 1
     tallies = []
     for _, spellings in sorted(groups.items(), key=lambda group: _tie_break(question_id, group[0])):
         answer = min(spellings, key=lambda spelling: (-spellings[spelling], spelling))
