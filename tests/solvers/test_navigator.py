@@ -9,7 +9,7 @@ from docvqa.core.geometry import Box
 from docvqa.pages import Block
 from docvqa.text.figures import figures_on
 from docvqa.text.outline import captions_of, printed_numbers
-from docvqa.tools.reading import disagreements
+from docvqa.tools.disagreements import disagreements
 from tests.solvers.navigating import BLUE_SQUARE, RED_SQUARE, box_of, values, write_report
 from tests.support.lab import EYES, REASONER, ROOT, agent, answer_at_once, code, colour_of, last_output
 from tests.text.test_background import GO_ON, HELD, READ

@@ -9,15 +9,22 @@ from docvqa.core.geometry import Box
 from docvqa.core.solver import Use
 from docvqa.core.views import Edited, Picture
 from docvqa.tools.base import ImageArgument, Tool
+from docvqa.tools.boxes import listed_boxes
 from docvqa.tools.crop_policies import CropPolicy
 from docvqa.tools.crop_probes import Goal
-from docvqa.tools.vision import box_in, last_box_in
+from docvqa.tools.vision import box_in
 
-# Models often write the list as a string.
+
+def _unquoted(value: object) -> object:
+    """Models often write the list as a string."""
+    boxes = listed_boxes(value) if isinstance(value, str) else []
+    return boxes[-1] if boxes else value
+
+
 BoxArgument = Annotated[
     list[float],
     Field(min_length=4, max_length=4),
-    BeforeValidator(lambda value: last_box_in(value) or value if isinstance(value, str) else value),
+    BeforeValidator(_unquoted),
 ]
 
 

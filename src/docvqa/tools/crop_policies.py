@@ -17,8 +17,9 @@ from docvqa.core.models import Options
 from docvqa.core.settings import Settings
 from docvqa.core.solver import Use
 from docvqa.core.views import View
+from docvqa.tools.boxes import boxes_in
 from docvqa.tools.crop_probes import Goal, Probe
-from docvqa.tools.vision import ask_vlm, box_in, last_box_in
+from docvqa.tools.vision import ask_vlm, box_in
 
 
 class CropPolicy(Settings):
@@ -111,7 +112,8 @@ class Lookahead(Boed):
         if reply.first.cut_off:
             raise ContextOverflow("The proposal was cut off.")
         try:
-            box = await box_in(episode, role, crop, last_box_in(reply.first.text) or ())
+            boxes = boxes_in(reply.first.text, episode.model(role).boxes)
+            box = await box_in(episode, role, crop, boxes[-1] if boxes else ())
         except ToolError:
             return None
         return box.mapped(Box.of(crop.size), crop.frame)

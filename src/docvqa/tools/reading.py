@@ -1,11 +1,6 @@
 """Tools that ask more of a vision model than one look: a box, several images, or a reading to be checked."""
 
-import re
-import unicodedata
-from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from difflib import get_close_matches
-from itertools import permutations
 from typing import Any
 
 from pydantic import Field
@@ -19,15 +14,15 @@ from docvqa.core.models import Role
 from docvqa.core.solver import Use, using
 from docvqa.core.views import Picture, View
 from docvqa.tools.base import ImageArgument, Tool
+from docvqa.tools.boxes import boxes_in, says_nothing_is_there
+from docvqa.tools.disagreements import disagreements
 from docvqa.tools.look import LookTool
 from docvqa.tools.navigation import place
-from docvqa.tools.vision import ask_vlm, box_in, boxes_in
+from docvqa.tools.vision import ask_vlm, box_in
 
 _MOST_IMAGES = 8
 _LONGEST_TEXT = 1500
-_TOKEN = re.compile(r"[^\W_]+(?:[.,]\d+)*")
-_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
-_NO_READING = re.compile(r"\W*unknown\W*$|\[not answered|$", re.I)
+_LONGEST_QUOTE = 200
 
 
 class Locate(Tool):
@@ -45,8 +40,11 @@ class Locate(Tool):
         size = (await episode.pages.encode(image, model.images)).size
         query = episode.render("vlm/locate", what=what, boxes=model.boxes, size=size)
         episode.ledger.take_looks(1)
-        reply, found = await ask_vlm(episode, self.role, [user(image, query)], "look"), []
-        for numbers in boxes_in(reply.first.text):
+        reply = (await ask_vlm(episode, self.role, [user(image, query)], "look")).first
+        boxes, found = boxes_in(reply.text, model.boxes), []
+        if not boxes and not reply.cut_off and says_nothing_is_there(reply.text):
+            return []
+        for numbers in dict.fromkeys(map(tuple, boxes)):
             # One box that is empty or outside the image spoils no other.
             with suppress(ToolError):
                 box = (await box_in(episode, self.role, image, numbers)).mapped(
@@ -54,6 +52,10 @@ class Locate(Tool):
                 )
                 if (box := box.clamped(image.box)).area and (where := place(episode, image.page, box)):
                     found.append(where)
+        if not found:
+            raise ToolError(
+                f"The vision model gave no box within the image. It said: {reply.text[:_LONGEST_QUOTE]!r}"
+            )
         return found
 
 
@@ -98,31 +100,3 @@ class Read(Tool):
             "text_from": origin if text else None,
             "text": text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…",
         }
-
-
-def disagreements(readings: Mapping[str, str], text: str, query: str) -> Iterator[str]:
-    """A reading is disputed in a number that another source lacks, or a word that it spells otherwise."""
-    asked, said = (
-        _tokens(query),
-        {name: reply for name, reply in readings.items() if not _NO_READING.match(reply)},
-    )
-    sources = {name: _tokens(reply) for name, reply in said.items()} | {"the text": _tokens(text)}
-    for name, other in permutations(sources, 2):
-        if name not in said or not sources[other]:
-            continue
-        # OCR drops and adds spaces.
-        joined, unused = "".join(sources[other]), [key for key in sources[other] if key not in sources[name]]
-        for key, written in sources[name].items():
-            is_number = any(map(str.isdigit, key))
-            if key in sources[other] or key in asked or (not is_number and (len(key) < 4 or key in joined)):
-                continue
-            if close := get_close_matches(key, unused, 1, 0.5 if is_number else 0.8):
-                yield f"{name} read {written!r} where {other} has {sources[other][close[0]]!r}"
-            elif is_number:
-                yield f"{name} read {written!r}, which {other} lacks"
-
-
-def _tokens(text: str) -> dict[str, str]:
-    """Each as it is compared, and as it is written."""
-    found = _TOKEN.findall(unicodedata.normalize("NFKC", text))
-    return {_THOUSANDS.sub("", token).casefold(): token for token in found}

@@ -1,8 +1,7 @@
-"""What the tools that use a vision model share: asking it, sizing its images and reading its boxes."""
+"""What the tools that use a vision model share: asking it, sizing its images and placing its boxes."""
 
 import asyncio
 import math
-import re
 from collections.abc import Sequence
 
 from docvqa.core.episode import Episode
@@ -14,8 +13,6 @@ from docvqa.core.text import pluralise
 from docvqa.core.views import Picture, View
 
 _SHORT_CHARS = 4000
-_NUMBER = r"\s*(-?\d{1,9}(?:\.\d+)?)\s*"
-_FOUR_NUMBERS = re.compile(rf"[\[(]{_NUMBER},{_NUMBER},{_NUMBER},{_NUMBER}[\])]")
 
 
 async def ask_vlm(
@@ -41,24 +38,16 @@ async def ask_vlm(
         ) from error
 
 
-def boxes_in(text: str) -> list[list[float]]:
-    return [[float(number) for number in found] for found in dict.fromkeys(_FOUR_NUMBERS.findall(text))]
-
-
-def last_box_in(text: str) -> list[float] | None:
-    found = _FOUR_NUMBERS.findall(text)
-    return [float(number) for number in found[-1]] if found else None
-
-
 def to_pixels(numbers: Sequence[float], convention: BoxConvention, shown: EncodedImage, size: Size) -> Box:
     """The box in a picture of `size`, which the model saw as `shown`: resized, and perhaps padded."""
     if len(numbers) != 4 or not all(map(math.isfinite, numbers)):
         raise ToolError("A box is four numbers.")
     a, b, c, d = numbers
     box = (Box(b, a, d, c) if convention == "yxyx_1000" else Box(a, b, c, d)).ordered()
-    if convention != "xyxy_pixels":
-        if 0 < max(numbers) <= 1:
-            raise ToolError(f"The box {list(numbers)} is in fractions. Its numbers must run from 0 to 1000.")
+    # No convention has a use for a box so small, so its numbers are fractions of the image.
+    if min(numbers) >= 0 and max(numbers) <= 1:
+        box = box.mapped(Box(0, 0, 1, 1), Box.of(shown.size))
+    elif convention != "xyxy_pixels":
         box = box.mapped(Box(0, 0, 1000, 1000), Box.of(shown.size))
     box = box.mapped(Box.of(shown.content_size), Box.of(size)).clamped(Box.of(size))
     if min(box.width, box.height) < 1:
