@@ -10,11 +10,17 @@ from docvqa.core.text import pluralise
 
 
 class Trouble(BaseModel, frozen=True):
-    """Replies that a content filter blocked, looks that got no text, and replies that hit the token limit."""
+    """Counts what went wrong in an episode that may still have an answer.
+
+    These are replies that a content filter blocked, looks that got no text, replies that hit the token limit,
+    checks that gave no verdict, and attempts that were blocked or refused.
+    """
 
     blocked: int = 0
     empty: int = 0
     cut_off: int = 0
+    no_verdict: int = 0
+    attempts_lost: int = 0
 
     @classmethod
     def of(cls, events: Sequence[Event], answer: Answer | None) -> "Trouble":
@@ -25,12 +31,14 @@ class Trouble(BaseModel, frozen=True):
             empty=sum(not look.reply.strip() for look in looks),
             # A probe is given only the few tokens that its verdict needs.
             cut_off=sum(call.finish_reason == "length" and call.purpose != "probe" for call in calls),
+            no_verdict=answer.checks.count(None) if answer else 0,
+            attempts_lost=len(answer.lost_attempts) if answer else 0,
         )
 
     @classmethod
     def total(cls, parts: Iterable["Trouble"]) -> "Trouble":
-        counts = [(part.blocked, part.empty, part.cut_off) for part in parts]
-        return cls(**dict(zip(cls.model_fields, map(sum, zip(*counts, strict=True)), strict=False)))
+        parts = list(parts)
+        return cls(**{name: sum(getattr(part, name) for part in parts) for name in cls.model_fields})
 
     @property
     def flags(self) -> list[str]:
@@ -38,5 +46,7 @@ class Trouble(BaseModel, frozen=True):
             (self.blocked, "call", "blocked by a content filter"),
             (self.empty, "look", "with an empty reply"),
             (self.cut_off, "call", "cut off at the token limit"),
+            (self.no_verdict, "check", "without a verdict"),
+            (self.attempts_lost, "attempt", "blocked or refused"),
         )
         return [f"{pluralise(count, noun)} {what}" for count, noun, what in counts if count]

@@ -7,18 +7,17 @@ from pydantic import NonNegativeInt
 
 from docvqa.core.concurrency import gather_or_cancel
 from docvqa.core.episode import Episode
-from docvqa.core.errors import ContextOverflow, SolverFailure
-from docvqa.core.events import Finish, Look
+from docvqa.core.events import Look
 from docvqa.core.messages import user
 from docvqa.core.models import Role
 from docvqa.core.solver import Answer, Solver, Use
-from docvqa.solvers.direct import ask_once
+from docvqa.solvers.attempts import ask_verdict, attempt, why_unanswered, with_history
 
 _VERDICT = re.compile(r"VERDICT\W+(CROPS|WHOLE)\b", re.I)
 
 
 class Arbiter(Solver):
-    """If one side fails, the other's answer stands. Without a clear verdict, the agent's does."""
+    """If one side has no answer, the other's stands. Without a clear verdict, the agent's does."""
 
     agent: Solver
     direct: Solver
@@ -32,14 +31,15 @@ class Arbiter(Solver):
 
     async def solve(self, episode: Episode) -> Answer:
         plain, arbiter = (episode.child(name, own_last_call=True) for name in ("whole", "arbiter"))
-        whole, crops = await gather_or_cancel([attempt(self.direct, plain), attempt(self.agent, episode)])
-        if isinstance(crops, SolverFailure):
-            if isinstance(whole, SolverFailure):
-                raise crops
+        endings = await gather_or_cancel([attempt(self.direct, plain), attempt(self.agent, episode)])
+        whole, crops = endings
+        if not isinstance(crops, Answer):
+            if not isinstance(whole, Answer):
+                raise why_unanswered([crops, whole])
             episode.ledger.forced_by = None
-            return whole
-        if isinstance(whole, SolverFailure):
-            return crops
+            return with_history(whole, endings)
+        if not isinstance(whole, Answer):
+            return with_history(crops, endings)
         looks = [e for e in (*plain.events, *episode.events) if isinstance(e, Look)]
         pages = dict.fromkeys(look.picture for look in looks if look.purpose == "shown")
         seen = dict.fromkeys(
@@ -51,25 +51,7 @@ class Arbiter(Solver):
         )
         # Its images have all been paid for, by the two sides.
         arbiter.ledger.take_last_looks(0)
-        try:
-            choice = await ask_once(arbiter, self.role, user(*pages, *evidence, text))
-        except ContextOverflow:
-            return crops
-        verdicts = [] if choice.cut_off else _VERDICT.findall(choice.text)
-        return (
-            replace(whole, exhausted=crops.exhausted)
-            if verdicts and verdicts[-1].upper() == "WHOLE"
-            else crops
-        )
-
-
-async def attempt(solver: Solver, episode: Episode) -> Answer | SolverFailure:
-    ending: Answer | SolverFailure
-    try:
-        ending = await solver.solve(episode)
-    except SolverFailure as failure:
-        ending = failure
-    if episode.agent:
-        result = ending.text if isinstance(ending, Answer) else f"[not answered: {ending}]"
-        episode.record(Finish(task=episode.question.text, result=result))
-    return ending
+        found = await ask_verdict(arbiter, self.role, user(*pages, *evidence, text), _VERDICT)
+        verdict = found[1].lower() if found else None
+        chosen = replace(whole, exhausted=crops.exhausted) if verdict == "whole" else crops
+        return with_history(chosen, [*endings, verdict])

@@ -9,17 +9,19 @@ from pydantic import PositiveInt, model_validator
 
 from docvqa.core.concurrency import gather_or_cancel
 from docvqa.core.episode import Episode
-from docvqa.core.errors import ReplyBlocked, SolverFailure
+from docvqa.core.errors import OutOfBudget
 from docvqa.core.events import Look
 from docvqa.core.messages import user
 from docvqa.core.models import Role
 from docvqa.core.solver import Answer, Solver, Use, using
+from docvqa.core.values import group_keys, value_key
 from docvqa.core.views import Picture
-from docvqa.solvers.arbiter import attempt
-from docvqa.solvers.direct import ask_once
+from docvqa.solvers.attempts import ask_verdict, attempt, why_unanswered, with_history
 
-_OBJECTION = re.compile(r"VERDICT\W+(?:(OBJECT)\w*|ACCEPT\w*)\W*(.*)", re.I)
-_CHOICE = re.compile(r"VERDICT\W+(?:ANSWER\W*)?(\d+)", re.I)
+_CHECK = re.compile(r"VERDICT\W+(OBJECT|ACCEPT)\w*", re.I)
+# A dash or a point before a number belongs to the number.
+_BEFORE_OBJECTION = re.compile(r"(?:[\s*:,;\"]|[-.–—](?![$€£¥]?\.?\d))*+")
+_CHOICE = re.compile(r"VERDICT\W+(?:ANSWER\W*)?(\d{1,6})(?![.,]?\d| or \d)", re.I)
 _LONGEST_OBJECTION = 1000
 
 
@@ -27,6 +29,7 @@ _LONGEST_OBJECTION = 1000
 class _Attempt:
     answer: Answer
     episode: Episode
+    name: str = ""
 
     def evidence(self, most: int) -> list[Picture]:
         """What it cited, or else what it looked at last."""
@@ -44,15 +47,15 @@ class _Examiner(Solver):
     role: Role = "vlm"
     max_evidence: PositiveInt = 4
 
-    async def examine(self, episode: Episode, name: str, *parts: str | Picture) -> str:
-        """Its reply, or nothing if the budget, the context or a filter is in the way."""
+    async def examine(
+        self, episode: Episode, name: str, verdict: re.Pattern[str], *parts: str | Picture
+    ) -> re.Match[str] | None:
         message, examiner = user(*parts), episode.child(name, own_last_call=True)
         try:
             examiner.ledger.check_looks(len(message.images))
-            choice = await ask_once(examiner, self.role, message)
-        except (SolverFailure, ReplyBlocked):
-            return ""
-        return "" if choice.cut_off else choice.text
+        except OutOfBudget:
+            return None
+        return await ask_verdict(examiner, self.role, message, verdict)
 
 
 class Verified(_Examiner):
@@ -69,18 +72,20 @@ class Verified(_Examiner):
     async def solve(self, episode: Episode) -> Answer:
         first = await self.solver.solve(episode)
         if not (evidence := _Attempt(first, episode).evidence(self.max_evidence)):
-            return first
+            return with_history(first, [first, None])
         check = episode.render(self.prompt, question=episode.question, answer=first.text)
-        verdicts = _OBJECTION.findall(await self.examine(episode, "checker", *evidence, check))
-        if not verdicts or not verdicts[-1][0] or episode.ledger.exhausted():
-            return first
-        objection = verdicts[-1][1][:_LONGEST_OBJECTION]
+        found = await self.examine(episode, "checker", _CHECK, *evidence, check)
+        verdict = found[1].lower() if found else None
+        if found is None or verdict == "accept" or episode.ledger.exhausted():
+            return with_history(first, [first, verdict])
+        reason = _BEFORE_OBJECTION.sub("", found.string[found.end() :], count=1)
+        objection = reason.partition("\n")[0][:_LONGEST_OBJECTION]
         text = episode.render(self.retry, question=episode.question, answer=first.text, objection=objection)
         again = replace(
             episode.child("retry", own_last_call=True), question=replace(episode.question, text=text)
         )
         second = await attempt(self.solver, again)
-        return first if isinstance(second, SolverFailure) else second
+        return with_history(second if isinstance(second, Answer) else first, [first, verdict, second])
 
 
 class Ensemble(_Examiner):
@@ -103,21 +108,25 @@ class Ensemble(_Examiner):
         solvers = {name: solver for name, solver in self.attempts.items() if solver}
         episodes = [episode, *(episode.child(name, own_last_call=True) for name in list(solvers)[1:])]
         endings = await gather_or_cancel(map(attempt, solvers.values(), episodes))
-        alike: defaultdict[str, list[_Attempt]] = defaultdict(list)
-        for ending, own in zip(endings, episodes, strict=True):
-            if isinstance(ending, Answer):
-                alike[_plain(ending.text)].append(_Attempt(ending, own))
-        if not alike:
-            raise next(ending for ending in endings if isinstance(ending, SolverFailure))
+        answered = [
+            _Attempt(ending, own, name)
+            for ending, own, name in zip(endings, episodes, solvers, strict=True)
+            if isinstance(ending, Answer)
+        ]
+        if not answered:
+            raise why_unanswered(endings)
         # The first attempt's budget says nothing of an answer that another gave.
         episode.ledger.forced_by = None
-        groups = list(alike.values())
+        groups = _alike(answered)
+        commonest = _best(max(groups, key=len))
+        if len(groups) == 1:
+            return with_history(commonest.answer, endings)
         # The order must not give the majority away.
         episode.random.shuffle(groups)
-        chosen = await self._choose(episode, groups) if len(groups) > 1 else None
-        return _best(chosen or max(alike.values(), key=len)).answer
+        chosen = await self._choose(episode, groups)
+        return with_history((chosen or commonest).answer, [*endings, chosen.name if chosen else None])
 
-    async def _choose(self, episode: Episode, groups: list[list[_Attempt]]) -> list[_Attempt] | None:
+    async def _choose(self, episode: Episode, groups: list[list[_Attempt]]) -> _Attempt | None:
         parts: list[str | Picture] = []
         for number, group in enumerate(groups, start=1):
             evidence, answer = _best(group).evidence(self.max_evidence), _best(group).answer.text
@@ -125,16 +134,22 @@ class Ensemble(_Examiner):
                 episode.render("wrappers/candidate", number=number, answer=answer, images=len(evidence))
             ]
             parts += evidence
-        reply = await self.examine(
-            episode, "arbiter", *parts, episode.render(self.prompt, question=episode.question)
-        )
-        verdicts = [int(number[:6]) for number in _CHOICE.findall(reply)]
-        return groups[verdicts[-1] - 1] if verdicts and 1 <= verdicts[-1] <= len(groups) else None
+        task = episode.render(self.prompt, question=episode.question)
+        found = await self.examine(episode, "arbiter", _CHOICE, *parts, task)
+        if found and 1 <= int(found[1]) <= len(groups):
+            return _best(groups[int(found[1]) - 1])
+        return None
+
+
+def _alike(attempts: list[_Attempt]) -> list[list[_Attempt]]:
+    """Groups the attempts by the value of their answers, in the order in which each value first came."""
+    keys = [value_key(one.answer.text) for one in attempts]
+    group_of = group_keys(keys)
+    groups: defaultdict[str, list[_Attempt]] = defaultdict(list)
+    for one, key in zip(attempts, keys, strict=True):
+        groups[group_of[key]].append(one)
+    return list(groups.values())
 
 
 def _best(group: list[_Attempt]) -> _Attempt:
     return max(group, key=lambda one: (bool(one.answer.evidence), not one.answer.exhausted))
-
-
-def _plain(answer: str) -> str:
-    return " ".join(re.sub(r"(?<=\d),(?=\d{3}(?!\d))", "", answer).casefold().split()).rstrip(".")

@@ -1,0 +1,61 @@
+"""What the solvers that weigh other solvers' answers share: making an attempt, and asking for a verdict."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from docvqa.core.episode import Episode
+from docvqa.core.errors import RequestRejected, SolverFailure
+from docvqa.core.events import Finish
+from docvqa.core.messages import Message
+from docvqa.core.models import Role
+from docvqa.core.solver import Answer, Solver
+from docvqa.solvers.direct import ask_once
+
+Ending = Answer | SolverFailure | RequestRejected
+"""How an attempt ended. An outage is none of these: it ends the whole episode, which is then asked again."""
+
+
+async def attempt(solver: Solver, episode: Episode) -> Ending:
+    ending: Ending
+    try:
+        ending = await solver.solve(episode)
+    except (SolverFailure, RequestRejected) as problem:
+        ending = problem
+    if episode.agent:
+        result = ending.text if isinstance(ending, Answer) else f"[not answered: {ending}]"
+        episode.record(Finish(task=episode.question.text, result=result))
+    return ending
+
+
+def why_unanswered(endings: Sequence[Ending]) -> Exception:
+    """Returns a refusal before a failure, since a refused attempt might have been right."""
+    problems = [ending for ending in endings if not isinstance(ending, Answer)]
+    return max(problems, key=lambda problem: isinstance(problem, RequestRejected))
+
+
+def with_history(answer: Answer, history: Iterable[Ending | str | None]) -> Answer:
+    """Gives the answer the checks and lost attempts of `history`: attempts and verdicts, in their order."""
+    checks: list[str | None] = []
+    lost: list[str] = []
+    for entry in history:
+        if isinstance(entry, Answer):
+            checks += entry.checks
+            lost += entry.lost_attempts
+        elif isinstance(entry, RequestRejected):
+            lost.append(str(entry))
+        elif not isinstance(entry, SolverFailure):
+            checks.append(entry)
+    return replace(answer, checks=tuple(checks), lost_attempts=tuple(lost))
+
+
+async def ask_verdict(
+    examiner: Episode, role: Role, message: Message, verdict: re.Pattern[str]
+) -> re.Match[str] | None:
+    """Returns the reply's last verdict. One that is cut off, blocked, refused or unaffordable has none."""
+    try:
+        choice = await ask_once(examiner, role, message)
+    except (SolverFailure, RequestRejected):
+        return None
+    found = [] if choice.cut_off else list(verdict.finditer(choice.text))
+    return found[-1] if found else None
