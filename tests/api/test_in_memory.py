@@ -43,7 +43,7 @@ def test_evaluate_takes_a_data_frame_and_resumes_with_more_rows(lab, settings):
         ("2", "yellow", None),
     ]
     lab.server.requests.clear()
-    rows.append({"id": 3, "question": "Colour?", "document": "page.png", "answer": "red"})
+    rows.append({"id": 3, "question": "Which colour?", "document": "page.png", "answer": "red"})
     assert docvqa.evaluate(data=rows, run_id="r", settings=settings).score == 0.5
     assert len(lab.sent_to(EYES)) == 1
     with pytest.raises(docvqa.DocvqaError, match="`document` is missing"):

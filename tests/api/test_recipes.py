@@ -73,7 +73,7 @@ def test_document_state_is_computed_once_for_each_document(lab):
 
 
 def test_a_scorer_is_used_by_the_run_its_reports_and_its_vote(lab):
-    lab.questions(*({"id": gold, "question": "How many?", "answer": gold} for gold in ("100", "120")))
+    lab.questions(*({"id": gold, "question": f"Near {gold}?", "answer": gold} for gold in ("100", "120")))
     follow(lab, "own_scorer", agent(code("SUBMIT(107)")), "trials=2")
     assert [row["score"] for row in lab.rows()] == [1, 1, 0, 0]
     [row] = json.loads(lab.command("report", "runs", "-f", "json").stdout)["tables"][0]["rows"]

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -14,6 +15,7 @@ import pytest
 from PIL import Image
 
 from tests.support.datasets import write_docvqa2026, write_rows, write_vstar
+from tests.support.lab import answer_at_once, write_pdf
 
 COMMIT = "c0ffee" * 6 + "abcd"
 CARD = """---
@@ -28,9 +30,13 @@ configs:
 
 class Hub(BaseHTTPRequestHandler):
     def do_GET(self):
-        path, files = unquote(urlsplit(self.path).path), self.server.files
+        path = unquote(urlsplit(self.path).path)
+        commit = next((one for one in self.server.earlier if one in path), self.server.commit)
+        files = self.server.earlier.get(commit, self.server.files)
         self.server.requests.append((self.command, path, self.headers.get("Authorization")))
         self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.server.refusal:
+            return self.send_error(self.server.refusal)
         entries = [
             {"type": "file", "path": name, "size": len(data), "oid": hashlib.sha1(data).hexdigest()}
             for name, data in files.items()
@@ -44,16 +50,19 @@ class Hub(BaseHTTPRequestHandler):
         elif "/paths-info/" in path:
             body = b"[]"
         else:
-            body = json.dumps({"id": "owner/set", "sha": COMMIT}).encode()
+            body = json.dumps({"id": "owner/set", "sha": commit}).encode()
         self.send_response(404 if body is None else 200)
         if body is None:
             self.send_header("X-Error-Code", "EntryNotFound")
-        self.send_header("X-Repo-Commit", COMMIT)
+        self.send_header("X-Repo-Commit", commit)
+        if path.rpartition("/")[2] in self.server.wrong_size:
+            self.send_header("X-Linked-Size", str(len(body) + 7))
         self.send_header("ETag", hashlib.sha1(body or b"").hexdigest())
         self.send_header("Content-Length", str(len(body or b"")))
         self.end_headers()
         if self.command != "HEAD":
             self.wfile.write(body or b"")
+        return None
 
     do_HEAD = do_POST = do_CONNECT = do_GET
 
@@ -74,7 +83,8 @@ def hub(tmp_path):
         }
         write_docvqa2026(folder, [document], split)
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.requests = []
+        server.requests, server.refusal, server.wrong_size = [], None, set()
+        server.commit, server.earlier = COMMIT, {}
         server.files = {f"data/{path.name}": path.read_bytes() for path in folder.rglob("*.parquet")}
         server.files["README.md"] = CARD.encode()
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
@@ -82,13 +92,18 @@ def hub(tmp_path):
         server.shutdown()
 
 
-def load(hub, tmp_path, revision="main", kind="Docvqa2026", **keys):
-    """In a process of its own, since the libraries read their variables on import."""
+def environment(hub, tmp_path, offline=False):
     address = f"http://127.0.0.1:{hub.server_port}"
     variables = {"HF_ENDPOINT": address, "HF_HOME": str(tmp_path / "home"), "HF_TOKEN": "dummy"}
     # A request for any other host would arrive here too, and be seen.
     variables |= {"HTTPS_PROXY": address, "NO_PROXY": "127.0.0.1", "PATH": os.environ["PATH"]}
-    command = [sys.executable, Path(__file__).with_name("load_from_hub.py"), tmp_path / "cache", kind]
+    return variables | {"HF_HUB_OFFLINE": str(int(offline)), "HF_UPDATE_DOWNLOAD_COUNTS": "0"}
+
+
+def load(hub, tmp_path, revision=None, kind="Docvqa2026", cache="cache", offline=False, **keys):
+    """In a process of its own, since the libraries read their variables on import."""
+    variables = environment(hub, tmp_path, offline)
+    command = [sys.executable, Path(__file__).with_name("load_from_hub.py"), tmp_path / cache, kind]
     command.append(json.dumps(keys | {"revision": revision}))
     done = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=100, check=False)
     assert done.returncode == 0, done.stderr
@@ -138,3 +153,87 @@ def test_vstar_downloads_the_chosen_images_with_their_boxes(hub, tmp_path):
         "direct_attributes/sa_0.jpg",
         "direct_attributes/sa_0.json",
     }
+
+
+@pytest.mark.parametrize("revision", [None, "main"])
+def test_a_downloaded_split_starts_with_no_request(hub, tmp_path, revision):
+    expected = load(hub, tmp_path, revision)
+    hub.refusal = 429
+    hub.requests.clear()
+    assert load(hub, tmp_path, revision) == expected == f"{COMMIT} val_q 1"
+    assert load(hub, tmp_path, revision, cache="another") == expected
+    assert hub.requests == []
+
+
+def test_offline_a_download_is_found_by_its_commit_and_without_a_record_of_its_branch(hub, tmp_path):
+    expected = load(hub, tmp_path)
+    # The releases recorded no branch in the library's cache.
+    shutil.rmtree(tmp_path / "home/hub/datasets--owner--set/refs")
+    assert load(hub, tmp_path, COMMIT, cache="second", offline=True) == expected == f"{COMMIT} val_q 1"
+    assert load(hub, tmp_path, cache="third", offline=True) == expected
+    assert "without HF_HUB_OFFLINE" in load(hub, tmp_path, "a" * 40, offline=True)
+
+
+@pytest.mark.parametrize("has_card", [True, False])
+def test_offline_a_copy_that_load_dataset_made_is_found(hub, tmp_path, has_card):
+    if has_card:
+        hub.files["data/val-all.parquet"] = hub.files.pop("data/val-00000-of-00001.parquet")
+    else:
+        del hub.files["README.md"]
+    script = "import datasets; datasets.config.USE_PARQUET_EXPORT = False; datasets.load_dataset('owner/set')"
+    subprocess.run([sys.executable, "-c", script], env=environment(hub, tmp_path), check=True)
+    hub.requests.clear()
+    assert load(hub, tmp_path, offline=True) == f"{COMMIT} val_q 1"
+    assert hub.requests == []
+
+
+def test_half_a_download_is_never_taken_for_the_split(hub, tmp_path):
+    hub.files["data/val-00000-of-00002.parquet"] = hub.files.pop("data/val-00000-of-00001.parquet")
+    hub.files["data/val-00001-of-00002.parquet"] = b"broken off"
+    hub.wrong_size.add("val-00001-of-00002.parquet")
+    assert "Consistency check failed" in load(hub, tmp_path)
+    assert "without HF_HUB_OFFLINE" in load(hub, tmp_path, COMMIT, offline=True)
+
+
+def publish(hub, lab, answer, *documents):
+    row = {"doc_type": "t", "question": "?", "evidence_pages": "[1]", "evidence_sources": "[]"}
+    rows = [row | {"doc_id": name, "answer": answer, "answer_format": "Int"} for name in documents]
+    table = write_rows(lab.folder / "rows.parquet", rows).read_bytes()
+    hub.files = {f"data/{split}-00000-of-00001.parquet": table for split in ("val", "test")}
+    hub.files["README.md"] = CARD.encode()
+    for name in documents:
+        write_pdf(lab.folder / name, f"{name} says {answer}")
+        hub.files[f"documents/{name}"] = (lab.folder / name).read_bytes()
+
+
+def evaluate(hub, lab, *overrides):
+    lab.server.respond = answer_at_once("1")
+    data = ("data=mmlongbench-doc", "data.dataset=owner/set", "data.split=val", "report_html=false")
+    return lab.eval(*data, "solver=raw_vlm_multi_baseline", *overrides, env=environment(hub, lab.folder))
+
+
+def test_a_file_of_the_wrong_size_fails_only_its_own_questions(hub, lab):
+    publish(hub, lab, "1", "a.pdf", "mi_phone.pdf", "b.pdf")
+    hub.wrong_size.add("mi_phone.pdf")
+    for hub.refusal, cause in ((None, "mi_phone.pdf of owner/set"), (429, "429")):
+        assert evaluate(hub, lab).returncode == 1
+        assert [row["status"] for row in lab.rows()] == ["answered", "error", "answered"]
+        assert cause in lab.rows()[1]["error"]
+        assert hub.refusal or "should be of size" in lab.rows()[1]["error"]
+    hub.refusal, hub.wrong_size = None, set()
+    assert evaluate(hub, lab).returncode == 0
+
+
+def test_a_resume_stays_with_the_commit_that_the_run_recorded(hub, lab):
+    publish(hub, lab, "1", "a.pdf", "b.pdf")
+    assert evaluate(hub, lab, "data.limit=1").returncode == 0
+    hub.earlier[COMMIT], hub.commit = hub.files, "b" * 40
+    publish(hub, lab, "2", "a.pdf", "b.pdf")
+    script = "import huggingface_hub as hub; hub.snapshot_download('owner/set', repo_type='dataset')"
+    subprocess.run([sys.executable, "-c", script], env=environment(hub, lab.folder), check=True)
+    for run_id, commit, score in (("new", hub.commit, 0), ("run", COMMIT, 1)):
+        hub.requests.clear()
+        assert evaluate(hub, lab, f"run_id={run_id}").returncode == 0
+        assert {one.dataset_revision for one in lab.saved(run_id).manifest.environments} == {commit}
+        assert [row["score"] for row in lab.rows(run_id)] == [score, score]
+        assert bool(hub.requests) == (run_id == "run")

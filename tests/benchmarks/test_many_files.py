@@ -40,8 +40,13 @@ def names(pattern):
 def test_a_glob_ignores_case_keeps_natural_order_and_must_match(invoices):
     (invoices / "old").mkdir()
     write_pdf(invoices / "old/1.pdf", "Old")
-    assert names(invoices / "*.pdf") == names(invoices / "*") == names(invoices) == ["2.pdf", "10.PDF"]
-    assert names(invoices / "**/*.pdf") == names(invoices / "**") == ["2.pdf", "10.PDF", "1.pdf"]
+    assert names(invoices / "*.pdf") == names(invoices / "*") == ["2.pdf", "10.PDF"]
+    assert (
+        names(invoices / "**/*.pdf")
+        == names(invoices / "**")
+        == names(invoices)
+        == ["2.pdf", "10.PDF", "1.pdf"]
+    )
     with pytest.raises(PageError, match="matches no PDF"):
         names(invoices / "*.png")
 
@@ -131,7 +136,7 @@ def test_the_workbook_of_questions_is_never_a_page_of_its_own_folder(lab):
     workbook(
         lab.folder / "questions.xlsx", ["id", "question", "document", "answer"], ["q", "Who?", ".", "Gull"]
     )
-    assert lab.solve(answer_at_once("x"), f"data.path={lab.folder}/questions.xlsx").page_count == 1
+    assert lab.solve(answer_at_once("x"), f"data.path={lab.folder}/questions.xlsx").page_count == 5
 
 
 def test_a_released_run_resumes_with_the_files_that_it_had(lab, invoices, caplog):

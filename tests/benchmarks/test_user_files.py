@@ -258,7 +258,7 @@ DISPLAYED = [
 
 
 def test_workbook_cells_are_read_as_displayed(read):
-    book = workbook([HEADER, *(["Q?", "docs/a.pdf", value] for value, _, _ in DISPLAYED)])
+    book = workbook([HEADER, *([f"Q{n}?", "docs/a.pdf", cell[0]] for n, cell in enumerate(DISPLAYED))])
     for row, (_, number_format, _) in enumerate(DISPLAYED, 2):
         book.active.cell(row, 3).number_format = number_format
     assert [item.gold.answers[0] for item in read("xlsx", book)] == [text for _, _, text in DISPLAYED]

@@ -1,13 +1,14 @@
 """Files that are not stored as they are meant to be seen, cannot be shown, or change during a run."""
 
 import pikepdf
+import pypdfium2
 import pytest
 from PIL import ExifTags
 
 from docvqa.core.errors import PageError
 from docvqa.core.geometry import Box
 from docvqa.core.models import ImageLimits
-from docvqa.pages import FileDocument
+from docvqa.pages import FileDocument, pdfium
 from docvqa.pages.files import file_digest
 from tests.pages.samples import FILES, decoded, ink, noise, pdf, saved
 from tests.support.lab import agent, code, quadrants, question_of, write_pdf
@@ -71,27 +72,29 @@ async def test_text_cached_for_the_stored_size_is_kept_only_where_that_is_still_
     assert [document.page_key(n) == key for n, key in enumerate(released_keys)] == [True, False, False]
 
 
-async def test_one_warning_names_a_dynamic_form_however_many_pages_are_used(tmp_path, store, caplog):
-    with pikepdf.open(FILES / "xfa-form.pdf") as form:
-        form.add_blank_page()
-        form.save(tmp_path / "form.pdf")
-    document = await store.open(FileDocument("doc", [tmp_path / "form.pdf", FILES / "slide.pdf"]))
-    for view in document.views:
-        await document.encode(view, PNG)
-        await document.preview(view.page)
-    [warning] = caplog.messages
-    assert warning.startswith(f"{tmp_path}/form.pdf is a dynamic XFA form") and "print it" in warning
+async def test_a_dynamic_form_is_an_error_and_the_file_beside_it_is_shown(store):
+    form, cause = FILES / "xfa-form.pdf", r"xfa-form\.pdf is a dynamic XFA form.*print it"
+    with pytest.raises(PageError, match=cause):
+        await store.open(FileDocument("form", [form]))
+    document = await store.open(FileDocument("both", [form, FILES / "slide.pdf"]))
+    assert (await document.encode(document.views[-1], PNG)).data
+    for use in (document.encode(document.views[0], PNG), document.text_layer(0)):
+        with pytest.raises(PageError, match=cause):
+            await use
 
 
-async def test_a_font_is_named_in_a_warning_if_and_only_if_its_line_is_blank(store, caplog):
+async def test_a_page_is_an_error_if_and_only_if_its_font_is_missing(store):
     document = await store.open(FileDocument("doc", [FILES / "missing-font.pdf"]))
-    pixels = await document.pixels(document.views[0])
-    korean = next(
-        block.box for block in await document.text_layer(0) if "\uac00" <= block.text[0] <= "\ud7a3"
+    blocks = await document.text_layer(0)
+    korean = next(block.box for block in blocks if "\uac00" <= block.text[0] <= "\ud7a3")
+    drawn = pdfium.draw(
+        pypdfium2.PdfDocument(FILES / "missing-font.pdf")[0], document.views[0].size, korean.rounded()
     )
-    warnings = [message for message in caplog.messages if "'Dotum'" in message]
-    assert len(warnings) == (ink(pixels.crop(korean.rounded())) is None)
-    assert all("missing-font.pdf" in warning and "fonts-noto-cjk" in warning for warning in warnings)
+    if ink(drawn):
+        assert "'Dotum'" not in (await document.problem(0) or "")
+    else:
+        with pytest.raises(PageError, match=r"page 1 of .*missing-font\.pdf .*'Dotum'.*fonts-noto-cjk"):
+            await document.encode(document.views[0], PNG)
 
 
 @pytest.mark.parametrize("suffix", [".pdf", ".png"])

@@ -96,7 +96,11 @@ def test_a_digest_that_was_folded_and_reset_is_exported_as_it_was_sent(lab):
 
 
 def test_a_chat_is_its_last_request_and_the_reply_and_scores_filter(lab):
-    lab.questions(*({"id": name, "question": "Colour?", "answer": name} for name in ("red", "blue")))
+    (lab.folder / "copy.png").write_bytes((lab.folder / "page.png").read_bytes())
+    lab.questions(
+        {"id": "red", "question": "Colour?", "answer": "red"},
+        {"id": "blue", "question": "Colour?", "answer": "blue", "document": "copy.png"},
+    )
     lab.run("solver=codeact_chat", respond=agent(code("print(1)"), "No code.", code("SUBMIT('red')")))
     [row] = exported(lab, "--min-score", "1")
     texts = [(message["role"], message["content"][0]["text"]) for message in row["messages"]]

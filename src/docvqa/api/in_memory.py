@@ -51,7 +51,9 @@ def question_file(table: Any, cache_dir: Path) -> Path:
 
 
 def _saved(content: bytes, cache_dir: Path, suffix: str) -> Path:
-    path = (
+    from docvqa.pages.own_cache import located
+
+    path = located(
         cache_dir.expanduser().absolute() / "inputs" / f"{hashlib.sha256(content).hexdigest()[:16]}{suffix}"
     )
     if not path.exists():

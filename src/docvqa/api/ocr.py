@@ -9,6 +9,7 @@ from docvqa.config.schema import RunConfig
 from docvqa.core.concurrency import gather_or_cancel
 from docvqa.core.documents import Document
 from docvqa.core.errors import PageError
+from docvqa.pages.own_cache import writable
 from docvqa.runner.resume import shard_samples
 from docvqa.runner.runtime import Runtime
 
@@ -39,7 +40,7 @@ async def _fill(runtime: Runtime, changed: Callable[[OcrProgress], None]) -> Ocr
     samples = shard_samples(runtime.selection.samples, runtime.config.shard)
     documents = list({sample.document.id: sample.document for sample in samples}.values())
     pages, text = runtime.pages, runtime.text
-    progress = OcrProgress(text.folder, len(documents))
+    progress = OcrProgress(writable(text.folder), len(documents))
 
     def done(error: PageError | None) -> None:
         if error:

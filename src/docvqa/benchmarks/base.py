@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
-from pydantic import PositiveInt, field_validator
+from pydantic import PositiveInt, PrivateAttr, field_validator
 
 from docvqa import scoring
 from docvqa.benchmarks.evidence import read_evidence, with_evidence
@@ -50,6 +50,7 @@ class Selection:
 class Benchmark(Filters):
     """A subclass supplies `listing`, and adds to `operational` its keys that only say where the data is."""
 
+    official_scorer: ClassVar[str | None] = None
     metric: ClassVar[str] = "mean"
     extras: ClassVar[tuple[str, ...]] = ()
     submission: ClassVar[str | None] = None
@@ -65,10 +66,13 @@ class Benchmark(Filters):
     show_category: bool = False
     max_pages: PositiveInt | None = None
     evidence_file: Path | None = None
+    _output_dir: Path | None = PrivateAttr(None)
 
     @field_validator("scorer", mode="before")
     @classmethod
     def _scorer_exists(cls, given: object) -> str:
+        if given is None:
+            given = cls.model_fields["scorer"].default
         if not isinstance(given, str | scoring.Scorer):
             raise ValueError("give a scorer's name, or as `_target_` a subclass of docvqa.scoring.Scorer")
         try:
@@ -84,6 +88,7 @@ class Benchmark(Filters):
     def grading(self) -> Grading:
         return Grading(
             scorer=self.scorer,
+            official_scorer=self.official_scorer,
             metric=self.metric,
             submission=self.submission,
             judge_sees_page=self.judge_sees_page,
@@ -104,8 +109,11 @@ class Benchmark(Filters):
         """`<dataset>/<split>`: the relative folder for what is derived from this split's documents."""
         return Path(safe_name(self.name), safe_name(self.split))
 
-    def load(self, cache_dir: Path) -> Selection:
-        listing = self.listing(cache_dir)
+    def load(self, cache_dir: Path, output_dir: Path | None = None) -> Selection:
+        """Lists and filters the questions. Neither folder becomes part of a document that holds it."""
+        placed = self.model_copy()
+        placed._output_dir = output_dir
+        listing = placed.listing(cache_dir)
         ids = tuple(sample.item.id for sample in listing.samples)
         if not ids:
             raise SetupError(f"The {self.split} split of {self.name} holds no questions.")

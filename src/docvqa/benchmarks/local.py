@@ -26,19 +26,21 @@ from docvqa.scoring.choice import read_choice, with_options
 log = logging.getLogger(__name__)
 
 _MOST_PROBLEMS = 100
+_CACHE_FOLDERS = ("ask", "converted", "downloads-v1", "generated", "hub-v1", "inputs", "replies", "tables-v1")
 
 
 class Local(Benchmark):
-    operational = Benchmark.operational | {"path", "root", "sheet", "office"}
+    operational = Benchmark.operational | {"path", "root", "sheet", "office", "subfolders"}
 
     name: Name = "local"
     split: Name = "all"
-    scorer: str = "anls"
+    scorer: str = "value"
     path: Path
     root: Path | None = None
     sheet: Name | None = None
     each_file: Added[bool] = False
     office: bool = True
+    subfolders: bool = True
 
     @field_validator("path", mode="before")
     @classmethod
@@ -55,17 +57,19 @@ class Local(Benchmark):
 
     def listing(self, cache_dir: Path) -> Listing:
         from docvqa.pages import FileDocument
-        from docvqa.pages.files import is_glob
+        from docvqa.pages.folders import is_glob, on_disk
 
-        path = self.path.expanduser().absolute()
-        root = self.root.expanduser().absolute() if self.root else path.parent
+        path = on_disk(self.path.expanduser().absolute())
+        root = on_disk(self.root.expanduser().absolute()) if self.root else path.parent
         entries = _entries(path, self.sheet)
+        without = (path, *_written_folders(self, cache_dir))
 
         @cache
         def document(names: tuple[str, ...]) -> FileDocument:
-            return FileDocument(_doc_id(names), [root / n for n in names], self.max_pages, self.office, path)
+            paths = [root / name for name in names]
+            return FileDocument(_doc_id(names), paths, self.max_pages, self.office, without, self.subfolders)
 
-        named = (file for entry in entries for file in document(entry.document).paths)
+        named = (on_disk(file) for entry in entries for file in document(entry.document).paths)
         if not any(os.path.lexists(file) or is_glob(file) for file in named):
             raise SetupError(
                 f"None of the documents in {path} exists, such as {root / entries[0].document[0]}. "
@@ -80,8 +84,14 @@ class Local(Benchmark):
             for entry, key in rows
         ]
         if self.scorer == "anls" and any(sample.item.options for sample in samples):
-            log.warning("anls gives credit to a wrong option that looks alike. Consider data.scorer=choice.")
+            log.warning("anls gives credit to a wrong option that looks alike. data.scorer=value does not.")
         return Listing(samples)
+
+
+def _written_folders(benchmark: Benchmark, cache_dir: Path) -> list[Path]:
+    """Lists where runs write. The cache's own folders are named too, for a document that is `cache_dir`."""
+    inner = [cache_dir / name for name in (*_CACHE_FOLDERS, safe_name(benchmark.name))]
+    return [folder.absolute() for folder in (benchmark._output_dir, cache_dir, *inner) if folder]
 
 
 def _entries(path: Path, sheet: str | None) -> list[LocalQuestion]:
@@ -146,17 +156,17 @@ class OneQuestion(Benchmark):
 
     name: Name = "ask"
     split: Name = "all"
-    # There is no gold, so the scorer only groups votes, and this one knows that 3.5 is 3.50.
-    scorer: str = "docvqa2026"
+    # There is no gold, so the scorer only groups votes.
+    scorer: str = "value"
     answer_rules: str | None = "rules/short"
     question: str
     files: tuple[Path, ...]
 
     def listing(self, cache_dir: Path) -> Listing:
         from docvqa.pages import FileDocument
-        from docvqa.pages.files import is_glob
+        from docvqa.pages.folders import is_glob, on_disk
 
-        files = [path.expanduser().absolute() for path in self.files]
+        files = [on_disk(path.expanduser().absolute()) for path in self.files]
         if not files or not self.question.strip():
             raise SetupError("Give a document and a question, in that order.")
         for path in files:
@@ -166,4 +176,5 @@ class OneQuestion(Benchmark):
                 )
         doc_id = f"{files[0].name}-{short_hash([str(path) for path in files])}"
         item = Item(id="question", doc_id=doc_id, text=self.question.strip())
-        return Listing([Sample(item, FileDocument(doc_id, files, self.max_pages))])
+        document = FileDocument(doc_id, files, self.max_pages, without=_written_folders(self, cache_dir))
+        return Listing([Sample(item, document)])

@@ -62,8 +62,11 @@ class FirstPages:
     def of(self, document: "FileDocument", name: str | None) -> int:
         if name is None:
             return 0
+        from docvqa.pages.folders import composed
+
+        ending = composed(f"/{name}")
         found = [
-            start for path, start in self._starts(document) if f"/{path.as_posix()}".endswith(f"/{name}")
+            at for path, at in self._starts(document) if composed(f"/{path.as_posix()}").endswith(ending)
         ]
         if len(found) != 1:
             raise SetupError(

@@ -16,6 +16,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -37,10 +38,10 @@ _CONTENTS = "contents.json"
 class PageCacheEvictor:
     """`root` holds `<table>/<document>/`. A folder's time of change is when it was last used."""
 
-    def __init__(self, root: Path, limit_bytes: int, wanted: Iterable[Path]) -> None:
+    def __init__(self, root: Path, limit_bytes: int, wanted: Iterable[str]) -> None:
         self._root, self._limit = root, limit_bytes
         self._leases = root / ".leases"
-        self._own = {self._name(folder) for folder in wanted}
+        self._own = set(wanted)
         self._guard = threading.Lock()
         self._is_held = False
         self._total = 0
@@ -143,9 +144,19 @@ class ExtractedPages:
     wanted: set[int] = field(default_factory=set)
     evictor: PageCacheEvictor | None = None
 
+    @cached_property
+    def root(self) -> Path:
+        """This is the folder that new pages are written under."""
+        from docvqa.pages.own_cache import writable
+
+        return writable(self.cache_dir / _ROOT)
+
+    def name(self, position: int) -> str:
+        return f"{self.group.version}-{short_hash(self.columns)}/{self.group.number}-{position}"
+
     def folder(self, position: int) -> Path:
-        table = f"{self.group.version}-{short_hash(self.columns)}"
-        return self.cache_dir / _ROOT / table / f"{self.group.number}-{position}"
+        given = self.cache_dir / _ROOT / self.name(position)
+        return given if os.access(given / _CONTENTS, os.R_OK) else self.root / self.name(position)
 
     def contents(self, position: int) -> _Contents:
         if self.evictor:
@@ -211,7 +222,7 @@ def pin(documents: Iterable[Document], limit_mb: int) -> None:
     if not rows:
         return
     evictor = PageCacheEvictor(
-        rows[0][0].cache_dir / _ROOT, limit_mb * 10**6, (group_pages.folder(at) for group_pages, at in rows)
+        rows[0][0].root, limit_mb * 10**6, (group_pages.name(at) for group_pages, at in rows)
     )
     for group_pages, position in rows:
         group_pages.wanted.add(position)

@@ -7,6 +7,7 @@ are downloaded.
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -93,7 +94,7 @@ class Tabular(Benchmark):
         return Listing(samples, files.revision, finish)
 
     def _with_pages_beside(self, files: DataFiles) -> Listing:
-        from docvqa.pages import FileDocument
+        from docvqa.pages.files import FileDocument, UnavailableDocument
 
         items: list[Item] = []
         names: dict[str, Sequence[str]] = {}
@@ -112,13 +113,21 @@ class Tabular(Benchmark):
         }
 
         def finish(chosen: list[Sample]) -> list[Sample]:
-            if files.snapshot:
-                pages = [name for sample in chosen for name in names[sample.item.doc_id]]
-                wanted = [*pages, *(other for name in pages for other in self.companions(name))]
-                hub_download(self.dataset, files.revision, [self.layout.on_hub(name) for name in wanted])
-            return [self.finished(sample) for sample in chosen]
+            needed = {sample.item.doc_id: self._on_hub(names[sample.item.doc_id]) for sample in chosen}
+            wanted = (name for some in needed.values() for name in some)
+            failures = hub_download(self.dataset, files, wanted) if files.snapshot else {}
+
+            def ready(sample: Sample) -> Sample:
+                if causes := [failures[name] for name in needed[sample.item.doc_id] if name in failures]:
+                    return replace(sample, document=UnavailableDocument(sample.item.doc_id, causes[0]))
+                return self.finished(sample)
+
+            return [ready(sample) for sample in chosen]
 
         return Listing([Sample(item, documents[item.doc_id]) for item in items], files.revision, finish)
+
+    def _on_hub(self, pages: Sequence[str]) -> list[str]:
+        return [self.layout.on_hub(name) for page in pages for name in (page, *self.companions(page))]
 
     def _rows(self, path: Path) -> Iterable[ArrowRow]:
         is_tsv = path.suffix == ".tsv" and len(self.columns.images) == 1

@@ -2,13 +2,17 @@
 
 import logging
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import yaml
 
+from docvqa.benchmarks import Local, Tabular
+from docvqa.benchmarks.hub_cache import is_commit
 from docvqa.config.schema import Job
 from docvqa.core.models import config_key
 from docvqa.models import ModelConfig
+from docvqa.runs import Run
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +28,7 @@ REVISIONS = (Revision("extra_body", {}, {"mm_processor_kwargs": {"max_soft_token
 
 def as_begun(job: Job) -> Job:
     """Only a revision is undone. Any other difference from the stored run is still refused."""
-    return _with_its_models(_with_its_files(job))
+    return _with_its_commit(_with_its_models(_with_its_own_data(job)))
 
 
 def _stored(job: Job) -> Any:
@@ -34,14 +38,40 @@ def _stored(job: Job) -> Any:
         return None
 
 
-def _with_its_files(job: Job) -> Job:
-    """The first release skipped the Office files in a folder. The run names them when it opens the folder."""
-    if not getattr(job.config.data, "office", False):
+def _with_its_own_data(job: Job) -> Job:
+    """Keeps the files and the scorer of a run on the user's questions, and writes out what is in force.
+
+    A stored config that lacks one of these keys is from a release that had another default.
+    """
+    data = job.config.data
+    if not isinstance(data, Local):
+        return job
+    now = dict(job.composed["data"])
+    then = _at(_stored(job), "data") if any(job.config.run_path.glob("episodes/*.json")) else {}
+    for key in ("office", "subfolders"):
+        now[key] = getattr(data, key) and (not then or bool(then.get(key)))
+    if now.get("scorer") is None:
+        began = then.get("scorer", "anls") if then else None
+        # A scorer of the user's own is code, which is loaded only if the command names it.
+        is_shipped = isinstance(began, str) and "." not in began
+        now["scorer"] = began if is_shipped else data.scorer
+    return job if now == job.composed["data"] else Job.of({**job.composed, "data": now}, job.labels)
+
+
+def _with_its_commit(job: Job) -> Job:
+    """A dataset stays at the commit that the run recorded, unless the user now names another revision."""
+    data, run = job.config.data, Run(job.config.run_path)
+    if not isinstance(data, Tabular) or is_commit(data.revision) or not run.exists:
         return job
     then = _at(_stored(job), "data")
-    if not then or then.get("office") or not any(job.config.run_path.glob("episodes/*.json")):
+    if then.get("dataset") != data.dataset or data.revision not in (None, then.get("revision")):
         return job
-    return Job.of({**job.composed, "data": {**job.composed["data"], "office": False}}, job.labels)
+    run.check_format()
+    commits = [one.dataset_revision for one in run.manifest.environments if one.dataset_revision]
+    if not commits:
+        return job
+    pinned = data.model_copy(update={"revision": commits[-1]})
+    return replace(job, config=job.config.model_copy(update={"data": pinned}))
 
 
 def _with_its_models(job: Job) -> Job:

@@ -1,7 +1,6 @@
 """A document made of the user's files. What a file holds is decided by its content, never its name."""
 
 import hashlib
-import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from pathlib import Path
 from docvqa.core.errors import PageError
 from docvqa.core.geometry import Size
 from docvqa.core.text import join_truncated
+from docvqa.pages.folders import listed, on_disk
 
 IMAGE_FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "BMP", "GIF", "JPEG2000", "PPM", "AVIF")
 _PAGE_SUFFIX = re.compile(r"\.(pdf|png|jpe?g|tiff?|webp|bmp|gif|jp2|p[bgpn]m|avif|hei[cf])", re.IGNORECASE)
@@ -26,14 +26,15 @@ _PAGE_MAGIC = re.compile(
 class FileDocument:
     """Each path is a PDF, an image, a multi-page TIFF, an Office file, or a folder or glob of those.
 
-    A folder or glob never gives the file `without`, nor any Office file unless `office`.
+    A folder or glob never gives the files or folders `without`, nor any Office file unless `office`.
     """
 
     id: str
     paths: tuple[Path, ...]
     max_pages: int | None
     office: bool
-    without: Path | None
+    without: tuple[Path, ...]
+    subfolders: bool
 
     def __init__(
         self,
@@ -41,16 +42,18 @@ class FileDocument:
         paths: Sequence[Path],
         max_pages: int | None = None,
         office: bool = True,
-        without: Path | None = None,
+        without: Sequence[Path] = (),
+        subfolders: bool = True,
     ) -> None:
-        vars(self).update(id=id, paths=tuple(paths), max_pages=max_pages, office=office, without=without)
+        vars(self).update(id=id, paths=tuple(paths), max_pages=max_pages)
+        vars(self).update(office=office, without=tuple(without), subfolders=subfolders)
 
     def files(self) -> Sequence[Path]:
         found: list[Path] = []
-        for path in self.paths:
+        for path in map(on_disk, self.paths):
             with reading(path):
-                listed = _listed(path)
-                files = [path] if listed is None else list(filter(self._takes, listed))
+                entries = self._listed(path)
+                files = [path] if entries is None else list(filter(self._takes, entries))
             if not files:
                 cause = "the folder holds no PDF or image" if path.is_dir() else "it matches no PDF or image"
                 raise PageError(f"Cannot read {path}: {cause}.")
@@ -58,17 +61,22 @@ class FileDocument:
         return found
 
     def skipped(self) -> str | None:
-        """A sentence that names what its folders and globs hold besides pages."""
-        listed = [entry for path in self.paths for entry in _listed(path) or ()]
-        if not (names := [path.name + "/" * path.is_dir() for path in listed if not self._takes(path)]):
+        """Returns a sentence that names what its folders and globs hold besides pages."""
+        entries = [entry for path in self.paths for entry in self._listed(on_disk(path)) or ()]
+        if not (names := [path.name + "/" * path.is_dir() for path in entries if not self._takes(path)]):
             return None
         fix = "" if self.office else " A new run takes Office files, unless data.office=false."
+        fix += "" if self.subfolders else " A new run takes subfolders, unless data.subfolders=false."
         return f"These are no pages of {self.id}, and are skipped: {join_truncated(names, 200)}.{fix}"
+
+    def _listed(self, path: Path) -> list[Path] | None:
+        entries = listed(path, self.without, self.subfolders)
+        return entries and sorted(entries, key=lambda entry: [*map(_natural, entry.parts)])
 
     def _takes(self, path: Path) -> bool:
         if OFFICE_SUFFIX.fullmatch(path.suffix):
             # The file of questions holds the answers, and `~$` marks the lock of a file that is open.
-            is_questions = self.without is not None and path.resolve() == self.without.resolve()
+            is_questions = path.resolve() in map(Path.resolve, self.without)
             return self.office and not (is_questions or path.name.startswith("~$") or path.is_dir())
         return _is_page(path)
 
@@ -83,6 +91,20 @@ class FileDocument:
             return sum(path.stat().st_size for path in self.files()[: self.max_pages]) / 1e6
         except (OSError, PageError):
             return 0
+
+
+@dataclass(frozen=True, init=False)
+class UnavailableDocument(FileDocument):
+    """A document whose files could not be fetched. Any use of it fails, and gives the `cause`."""
+
+    cause: str
+
+    def __init__(self, id: str, cause: str) -> None:
+        super().__init__(id, ())
+        vars(self).update(cause=cause)
+
+    def files(self) -> Sequence[Path]:
+        raise PageError(self.cause)
 
 
 @contextmanager
@@ -125,37 +147,6 @@ def _digest(path: Path, _stamp: tuple[int, int, int]) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def is_glob(path: Path) -> bool:
-    """A file that exists is no pattern, whatever its name holds."""
-    return not os.path.lexists(path) and bool(re.search(r"[*?]|\[.+\]", str(path.relative_to(_base(path)))))
-
-
-def _base(path: Path) -> Path:
-    return next((parent for parent in path.parents if os.path.isdir(parent)), path.parent)  # noqa: PTH112
-
-
-def _listed(path: Path) -> list[Path] | None:
-    """What a folder holds or a glob matches, in natural order and without hidden files. None for a file."""
-    if path.is_dir():
-        base, entries = path, path.iterdir()
-    elif is_glob(path):
-        base = _base(path)
-        # `*.pdf` must not pass over `SCAN.PDF`.
-        pattern = re.sub(r"\[[^]]+\]|([A-Za-z])", _either_case, str(path.relative_to(base)))
-        entries = base.glob(
-            re.sub(r"\*\*(?!/)|(?<=[^/])\*\*", "*", re.sub(r"(^|/)\*\*$", r"\1**/*", pattern))
-        )
-    else:
-        return None
-    inside = (entry.relative_to(base) for entry in entries)
-    shown = [entry for entry in inside if not any(part.startswith(".") for part in entry.parts)]
-    return [base / entry for entry in sorted(shown, key=lambda one: [*map(_natural, map(Path, one.parts))])]
-
-
-def _either_case(found: re.Match[str]) -> str:
-    return f"[{found[1].lower()}{found[1].upper()}]" if found[1] else found[0]
-
-
 def _is_page(path: Path) -> bool:
     if path.is_dir():
         return False
@@ -168,7 +159,9 @@ def _is_page(path: Path) -> bool:
         return bool(_PAGE_MAGIC.match(file.read(16)))
 
 
-def _natural(path: Path) -> tuple[list[int | str], str]:
+@lru_cache(maxsize=4096)
+def _natural(name: str) -> tuple[list[int | str], str]:
+    path = Path(name)
     known = _PAGE_SUFFIX.fullmatch(path.suffix) or OFFICE_SUFFIX.fullmatch(path.suffix)
     stem = path.stem if known else path.name
     parts = re.split(r"(\d+)", stem.casefold())

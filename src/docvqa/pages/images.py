@@ -1,6 +1,7 @@
 """Pages that are images. Pillow defines their pixels, and libvips gives the same for PNG and large ones."""
 
 import math
+import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -22,6 +23,8 @@ warnings.filterwarnings("ignore", "(Possibly c|C)orrupt EXIF", module="PIL")
 _FAST_PIXELS = 250_000
 # A fine fax, at 204x196 dpi, looks right as it is. No device goes past the upper bound.
 _LEAST_STRETCH, _MOST_STRETCH = 1.1, 4.5
+_PNG_SIGNATURE_BYTES = 8
+_PIXEL_CHUNKS = (b"IHDR", b"PLTE", b"IDAT", b"IEND")
 _STREAMED_MODES = {
     "PNG": ("1", "L", "LA", "P", "RGB", "RGBA", "I;16"),
     "JPEG": ("L", "RGB", "CMYK"),
@@ -65,9 +68,20 @@ class ImagePage:
             seen = upright(visible(image), 1 if self.format == "TIFF" else self.orientation)
         return seen.resize(self.size) if self.stretched else seen
 
-    def original(self) -> bytes:
+    def bare_png(self) -> bytes:
+        """Copies a plain PNG file without any chunk but those of its pixels, and decodes nothing."""
         with self._unchanged(), reading(self.path):
-            return self.path.read_bytes()
+            data = self.path.read_bytes()
+        start, kind = _PNG_SIGNATURE_BYTES, b""
+        kept = [data[:start]]
+        while kind != b"IEND" and start + 8 <= len(data):
+            length, kind = struct.unpack_from(">I4s", data, start)
+            # A chunk is its length, its kind, its content and a checksum.
+            end = start + 4 + 4 + length + 4
+            if kind in _PIXEL_CHUNKS:
+                kept.append(data[start:end])
+            start = end
+        return b"".join(kept)
 
     @contextmanager
     def _unchanged(self) -> Iterator[None]:

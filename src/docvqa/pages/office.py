@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 from docvqa.core.errors import PageError
 from docvqa.core.files import write_atomic
 from docvqa.pages.files import OFFICE_SUFFIX, file_digest, reading
+from docvqa.pages.own_cache import located
 
 _AT_ONCE = 20
 _SECONDS = 300
@@ -30,7 +31,7 @@ _one_at_a_time = threading.Lock()
 def as_pdfs(paths: Sequence[Path], cache_dir: Path) -> dict[Path, Path]:
     """The PDF of each Office file among `paths`. It is kept under the digest of the file."""
     pdfs = {
-        path: cache_dir / "converted" / f"{file_digest(path)[:32]}.pdf"
+        path: located(cache_dir / "converted" / f"{file_digest(path)[:32]}.pdf")
         for path in paths
         if OFFICE_SUFFIX.fullmatch(path.suffix) and _is_office(path)
     }
@@ -77,6 +78,8 @@ def _convert(jobs: Sequence[tuple[Path, Path]]) -> None:
                         "password, or Writer, Impress or Calc is not installed. Save it as a PDF."
                     )
                 write_atomic(pdf, made.read_bytes())
+                # The folder may be older than the rule that ours are private.
+                pdf.chmod(pdf.stat().st_mode & (path.stat().st_mode | 0o600))
                 made.unlink()
 
 

@@ -16,6 +16,7 @@ from PIL import Image
 
 from docvqa.core.errors import PageError
 from docvqa.core.geometry import Size
+from docvqa.pages.pdf_problems import is_undecodable_scan
 from docvqa.pages.rasters import Rect
 
 PIXELS_PER_POINT = 2
@@ -26,6 +27,10 @@ _MARGIN = 4
 # PDFium clamps the coordinates of paths at 50,000.
 _COLUMN_HEIGHTS = (16_384, 49_152)
 _with_full_images: WeakSet[Any] = WeakSet()
+
+
+class UndecodableScanError(PageError):
+    """A page is a picture that PDFium cannot decode, and would draw as white paper."""
 
 
 class _Document(pypdfium2.PdfDocument):  # type: ignore[misc]
@@ -105,13 +110,19 @@ def _units(path: Path, count: int) -> list[float]:
 def draw(page: Any, scaled: Size, rect: Rect) -> Image.Image:
     """The part `rect` of the page, were all of it drawn at the size `scaled`."""
     if page not in _with_full_images:
-        _decode_images(page)
+        # Decoding a scan again is slow, so only a page that shows nothing is examined.
+        if _is_white(_decode_images(page)) and is_undecodable_scan(page):
+            raise UndecodableScanError
         _with_full_images.add(page)
     return _rendered(page, scaled, rect, _MARGIN)
 
 
-def _decode_images(page: Any) -> None:
-    """Fills the page's image cache at full resolution.
+def _is_white(image: Image.Image) -> bool:
+    return image.getcolors(1) == [(image.width * image.height, (255, 255, 255))]
+
+
+def _decode_images(page: Any) -> Image.Image:
+    """Fills the page's image cache at full resolution, and returns the column of pixels that this drew.
 
     PDFium decodes a JPEG at a fraction of its size if the bitmap that it goes into is less than half as
     wide and as high, however small a part of the image that bitmap shows, and it reuses what it decoded
@@ -120,7 +131,7 @@ def _decode_images(page: Any) -> None:
     """
     least, most = _COLUMN_HEIGHTS
     height = min(max(least, round(16 * max(page.get_size()))), most)
-    _rendered(page, (1, height), (0, 0, 1, height), 0)
+    return _rendered(page, (1, height), (0, 0, 1, height), 0)
 
 
 def _rendered(page: Any, scaled: Size, rect: Rect, margin: int) -> Image.Image:

@@ -14,6 +14,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from PIL import Image
 
 from docvqa.core.documents import Landmark
+from docvqa.core.errors import PageError
 from docvqa.core.geometry import Box, Size
 from docvqa.core.models import EncodedImage, ImageLimits
 from docvqa.core.views import View
@@ -22,6 +23,7 @@ from docvqa.pages.encoding import encode_at, fitted, saved
 from docvqa.pages.files import page_key
 from docvqa.pages.layout import Layer
 from docvqa.pages.pdf_pool import PdfPool, Place
+from docvqa.pages.pdf_problems import Problem
 from docvqa.pages.rasters import Strip, spans
 
 log = logging.getLogger(__name__)
@@ -37,7 +39,10 @@ _KEPT_PIXELS = 4_000_000
 
 @dataclass(frozen=True, slots=True)
 class PdfPage:
-    """`checked` is shared by a file's pages: the `problem` of each one that has been used."""
+    """`checked` is shared by a file's pages: the `problem` of each one that has been used.
+
+    `stand_in` says why nothing of the file can be shown, if that is so.
+    """
 
     path: Path
     digest: str
@@ -45,23 +50,24 @@ class PdfPage:
     size: Size
     key: str
     pool: PdfPool
-    checked: dict[int, str | None] = field(compare=False)
+    checked: dict[int, Problem | None] = field(compare=False)
+    stand_in: str | None = None
 
     strip_orientation = 1
 
     def decode(self) -> Image.Image:
-        return self._run(pdfium.draw, self.size, (0, 0, *self.size))
+        return self._drawn(pdfium.draw, self.size, (0, 0, *self.size))
 
     def strips(self) -> Iterator[Strip]:
         width, height = self.size
         for top, bottom in spans(0, height, width // 4):
-            yield Strip.of(self._run(pdfium.draw, self.size, (0, top, width, bottom)))
+            yield Strip.of(self._drawn(pdfium.draw, self.size, (0, top, width, bottom)))
 
     def look(self, view: View, pixels: float, limits: ImageLimits) -> EncodedImage:
-        return self._run(_look, view, pixels, limits)
+        return self._drawn(_look, view, pixels, limits)
 
     def jpeg(self, size: Size, quality: int) -> bytes:
-        return self._run(_jpeg, self.size, size, quality)
+        return self._drawn(_jpeg, self.size, size, quality)
 
     def text(self) -> Layer:
         return self._run(_text, self.index, self.size)
@@ -74,26 +80,51 @@ class PdfPage:
         return self.pool.run(Place(self.path, self.digest), pdf_structure.contents)
 
     def problem(self) -> str | None:
-        """A sentence on what the page holds that cannot be shown."""
-        problem = self.pool.run(Place(self.path, self.digest, self.index), pdf_problems.problem)
-        return problem and f"{self.path} {problem}"
+        """Returns a sentence on what the page holds that cannot be shown."""
+        problem = self._checked()
+        return self.stand_in or (f"{self.path} {problem.cause}" if problem else None)
+
+    def _checked(self) -> Problem | None:
+        if self.index not in self.checked:
+            self.checked[self.index] = self.pool.run(self._place, pdf_problems.problem)
+        return self.checked[self.index]
+
+    @property
+    def _place(self) -> Place:
+        return Place(self.path, self.digest, self.index)
+
+    def _drawn(self, function: Callable[Concatenate[Any, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        is_new = self.index not in self.checked
+        if (problem := self._checked()) and problem.is_fatal:
+            raise PageError(f"{self._place} {problem.cause}")
+        # The page that came first warns, however many are checked at once.
+        if problem and is_new and next(n for n, found in self.checked.copy().items() if found) == self.index:
+            log.warning("%s", self.problem())
+        try:
+            return self._run(function, *args, **kwargs)
+        except pdfium.UndecodableScanError:
+            raise PageError(
+                f"Cannot read {self._place}: its scanned picture is damaged. Get or scan the file again."
+            ) from None
 
     def _run(self, function: Callable[Concatenate[Any, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        if self.index not in self.checked:
-            problem = self.checked[self.index] = self.problem()
-            # The page that came first warns, however many are checked at once.
-            if problem and next(n for n, found in self.checked.copy().items() if found) == self.index:
-                log.warning("%s", problem)
-        return self.pool.run(Place(self.path, self.digest, self.index), partial(function, **kwargs), *args)
+        if self.stand_in:
+            raise PageError(self.stand_in)
+        return self.pool.run(self._place, partial(function, **kwargs), *args)
 
 
 def pdf_pages(path: Path, digest: str, limit: int | None, pool: PdfPool) -> list[PdfPage]:
-    checked: dict[int, str | None] = {}
-    sizes = pool.run(Place(path, digest), pdfium.sizes, path.absolute(), limit)
+    checked: dict[int, Problem | None] = {}
+    sizes, cause = pool.run(Place(path, digest), _opened, path.absolute(), limit)
+    stand_in = cause and f"{path} {cause}"
     return [
-        PdfPage(path, digest, index, size, page_key(digest, index, size if scaled else None), pool, checked)
-        for index, (size, scaled) in enumerate(sizes)
+        PdfPage(path, digest, n, size, page_key(digest, n, size if scaled else None), pool, checked, stand_in)
+        for n, (size, scaled) in enumerate(sizes)
     ]
+
+
+def _opened(pdf: Any, path: Path, limit: int | None) -> tuple[list[tuple[Size, bool]], str | None]:
+    return pdfium.sizes(pdf, path, limit), pdf_problems.stand_in(pdf)
 
 
 def _look(page: Any, view: View, pixels: float, limits: ImageLimits) -> EncodedImage:

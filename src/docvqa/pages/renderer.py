@@ -28,6 +28,7 @@ from docvqa.pages.encoding import JPEG_MAX_SIDE, encode_at, fitted, refuse_empty
 from docvqa.pages.files import file_digest, reading
 from docvqa.pages.images import ImagePage, image_pages
 from docvqa.pages.office import as_pdfs
+from docvqa.pages.own_cache import writable
 from docvqa.pages.rasters import DiskRaster, MemoryRaster, Raster, Strip, rgb
 
 if TYPE_CHECKING:
@@ -126,6 +127,10 @@ class PageRenderer:
                 self._refuse_oversized(page)
         if not any(file.pages for file in files):
             raise PageError(f"Document {document.id!r} has no pages.")
+        firsts = [page for file in files for page in file.pages[:1]]
+        stand_ins = [None if isinstance(page, ImagePage) else page.stand_in for page in firsts]
+        if all(stand_ins):
+            raise PageError(stand_ins[0])
         return files
 
     def is_large(self, page: Page) -> bool:
@@ -156,8 +161,9 @@ class PageRenderer:
             raise ToolError(f"The image cannot be made: {error}.") from error
 
     def preview(self, page: Page) -> str:
-        if isinstance(page, ImagePage) and self._is_own_preview(page):
-            return self._store(page.original(), "jpg" if page.format == "JPEG" else page.format.lower())
+        """Stores the page's pixels alone, since a file may say where and by whom it was made."""
+        if isinstance(page, ImagePage) and self._has_exact_preview(page):
+            return self._store(page.bare_png(), "png")
         return self._store(self._drafted(page), "jpg")
 
     def keep(self, image: Image.Image, origin: View | None) -> Edited:
@@ -169,9 +175,10 @@ class PageRenderer:
         path = self._images_dir / Path(picture.file).name
         return rgb(ImagePage(path, path.stem, picture.size, 0, "PNG", "RGB", 1, plain=True).decode())
 
-    def _is_own_preview(self, page: ImagePage) -> bool:
+    def _has_exact_preview(self, page: ImagePage) -> bool:
         with reading(page.path):
-            return page.plain and not self.is_large(page) and page.path.stat().st_size <= _SMALL_FILE_BYTES
+            is_small = not self.is_large(page) and page.path.stat().st_size <= _SMALL_FILE_BYTES
+        return page.format == "PNG" and page.plain and is_small
 
     def _drafted(self, page: Page) -> bytes:
         return self._drafts.get(page.key, lambda: self._reduced(page))
@@ -180,7 +187,7 @@ class PageRenderer:
         """A preview is asked for once the model has answered, and by then the page may have left memory."""
 
         def at_first_look() -> bool:
-            if not self.is_large(page) and not self._is_own_preview(page):
+            if not self.is_large(page) and not self._has_exact_preview(page):
                 self._drafted(page)
             return True
 
@@ -233,7 +240,9 @@ class PageRenderer:
         if self.is_large(page):
             return self._on_disk.get(
                 page.key,
-                lambda: DiskRaster(self._until_closed(page), page.strip_orientation, self._cache_dir),
+                lambda: DiskRaster(
+                    self._until_closed(page), page.strip_orientation, writable(self._cache_dir)
+                ),
             )
         if isinstance(page, ImagePage):
             return self._in_memory.get(page.key, page.in_memory)

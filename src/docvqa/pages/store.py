@@ -120,6 +120,10 @@ class OpenDocument:
             for file in self._files
         )
 
+    @property
+    def paths(self) -> list[Path]:
+        return [file.path for file in self._files]
+
     def page_key(self, index: int) -> str:
         """Changes when the content of the page's file does, and not when that is moved or copied."""
         return self._pages[index].key

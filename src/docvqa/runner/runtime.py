@@ -50,7 +50,7 @@ class Runtime:
         self.pool = ModelPool()
         self.replies: ReplyCache | None = None
         self.sandbox = ProcessSandbox(config.sandbox)
-        self.text = TextStore(config.ocr, config.cache_dir / config.data.cache_key)
+        self.text = TextStore(config.ocr, config.cache_dir / config.data.cache_key, config.uses)
         self._texts = dict(prompts or {})
         self._resources = Resources({ImageLinks: self.pool.links})
         self._resources.push_async_exit(self.pool)
@@ -105,7 +105,7 @@ class Runtime:
 
     @cached_property
     def selection(self) -> Selection:
-        return self.config.data.load(self.config.cache_dir)
+        return self.config.data.load(self.config.cache_dir, self.config.output_dir)
 
     @cached_property
     def samples(self) -> list[Sample]:

@@ -5,8 +5,8 @@ is the user's: it is used as it is, and never overwritten.
 """
 
 import hashlib
+import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from docvqa.core.errors import PageError
 from docvqa.core.files import make_folder, remove_abandoned, safe_name, write_atomic
 from docvqa.pages import Block
+from docvqa.pages.own_cache import writable
 from docvqa.text.engines import Origin, PageText
 
 _VERSION = 1
@@ -31,18 +32,27 @@ class _Sidecar(BaseModel):
     warning: str | None = None
 
 
-@dataclass(frozen=True)
 class TextCache:
-    """A `source` names the content of a page and the engine that read it."""
+    """A `source` names the content of a page and the engine that read it.
 
-    folder: Path
+    Where the `given` folder cannot be written it is still read, and `folder` takes what is new.
+    """
+
+    def __init__(self, given: Path) -> None:
+        self.folder = writable(given)
+        is_read_only = self.folder != given and os.access(given, os.X_OK)
+        self._folders = [self.folder, given] if is_read_only else [self.folder]
 
     def load(self, sources: list[str]) -> list[PageText | None]:
         remove_abandoned(self.folder)
         return [self._load(page, source) for page, source in enumerate(sources)]
 
     def _load(self, page: int, source: str) -> PageText | None:
-        path = self.folder / f"page_{page}.md"
+        texts = [text for folder in self._folders if (text := self._read(folder / f"page_{page}.md", source))]
+        corrected = [text for text in texts if text.origin == "user"]
+        return next(iter(corrected or texts), None)
+
+    def _read(self, path: Path, source: str) -> PageText | None:
         try:
             data = path.read_bytes()
             markdown = data.decode("utf-8-sig")

@@ -23,6 +23,7 @@ from bm25s.stopwords import STOPWORDS_EN_PLUS
 from docvqa.core.documents import Hit
 from docvqa.core.files import atomic_folder
 from docvqa.pages import Block
+from docvqa.pages.own_cache import located
 from docvqa.text.chunks import UNREADABLE, chunks_of
 
 _VERSION = 3
@@ -69,7 +70,7 @@ class Index:
 def bm25_of(texts: list[str], folder: Path) -> Any:
     """The index of these texts, or None if they hold no word. `folder` keeps the latest."""
     digest = hashlib.sha256(json.dumps([bm25s.__version__, texts]).encode()).hexdigest()
-    path = folder / f"v{_VERSION}-{digest[:32]}"
+    path = located(folder / f"v{_VERSION}-{digest[:32]}")
     try:
         return bm25s.BM25.load(path, show_progress=False)
     except (OSError, ValueError, EOFError):
@@ -82,7 +83,7 @@ def _built(texts: list[str], path: Path) -> Any:
         return None
     bm25 = bm25s.BM25()
     bm25.index(corpus, show_progress=False)
-    # Saving may fail, on a read-only folder or in a race with another process, and nothing is lost.
+    # Saving may fail in a race with another process, and nothing is lost.
     with suppress(OSError):
         for older in path.parent.glob("v[0-9]*-*"):
             shutil.rmtree(older, ignore_errors=True)

@@ -15,10 +15,11 @@ from docvqa.core.concurrency import core_count, idling
 from docvqa.core.documents import DocumentText, Hit, Navigation
 from docvqa.core.errors import EndpointDown, PageError, SetupError
 from docvqa.core.geometry import Box
+from docvqa.core.solver import Use, roles_in
 from docvqa.core.text import join_truncated
 from docvqa.pages import Block, OpenDocument
 from docvqa.text.cache import TextCache, folder_name
-from docvqa.text.chunks import without_placeholders
+from docvqa.text.chunks import UNREADABLE, without_placeholders
 from docvqa.text.engines import PageText, TextEngine
 from docvqa.text.queue import PageQueue, Reading, Urgency
 from docvqa.text.quoted import quoted
@@ -39,12 +40,14 @@ _SHORT_WAIT = 1
 class TextStore:
     """Made with `data/<dataset>/<split>`. Its own `folder` is the one in there that holds the Markdown.
 
-    `on_progress` is told how many pages it has read, and of how many.
+    `on_progress` is told how many pages it has read, and of how many. `uses` are the solver's: one that sees
+    no pixels is refused a document whose text is illegible throughout.
     """
 
-    def __init__(self, engine: TextEngine, folder: Path) -> None:
+    def __init__(self, engine: TextEngine, folder: Path, uses: frozenset[Use] | None = None) -> None:
         suffix = f"-{engine.name}" if engine.name else ""
         self._engine = engine
+        self._is_text_alone = uses is not None and not _sees_pixels(uses)
         self.folder, self._index_dir = folder / f"ocr{suffix}", folder / f"bm25{suffix}"
         self.on_progress: Callable[[int, int], None] = lambda done, total: None
         workers = min(8, core_count()) + 1, engine.concurrency
@@ -103,9 +106,18 @@ class TextStore:
                     await finished
             if failure := finished.result():
                 raise failure
+        texts = [text for page in pages if (text := reading.texts[page])]
+        if self._is_text_alone and (cause := _illegibility(texts)):
+            if len(set(pages)) == len(reading.texts):
+                files = join_truncated([str(path) for path in document.paths])
+                raise PageError(
+                    f"Cannot read {files}, and this solver sees only text. On every page, {cause}."
+                )
+            # The other pages decide whether the document is of any use.
+            await self.pages(document)
         if not reading.missing:
             self._warn(reading)
-        return [text for page in pages if (text := reading.texts[page])]
+        return texts
 
     async def index(self, document: OpenDocument) -> "Index":
         texts = await self.pages(document)
@@ -171,6 +183,20 @@ class TextStore:
                 where = f"page{'s' * (len(pages) > 1)} {join_truncated(pages)}"
                 last = " Further warnings about text are left out." * (len(self._warned) == _MOST_WARNINGS)
                 log.warning("In %s, %s: %s.%s", name, where, warning, last)
+
+
+def _sees_pixels(uses: frozenset[Use]) -> bool:
+    return bool("crops" in uses or roles_in(uses, "vision") or roles_in(uses, "display"))
+
+
+def _illegibility(texts: Sequence[PageText]) -> str | None:
+    """Returns the engine's warning if each page is blank or has more unreadable lines than others."""
+    written = [text for text in texts if text.markdown.strip()]
+    for text in written:
+        lines = [line for line in text.markdown.splitlines() if line.strip()]
+        if 2 * sum(UNREADABLE in line for line in lines) <= len(lines):
+            return None
+    return written[0].warning if written else None
 
 
 @contextmanager

@@ -34,7 +34,9 @@ class Needles(Benchmark, NeedleSettings):
         return f"{_VERSION}-{short_hash(settings)}"
 
     def listing(self, cache_dir: Path) -> Listing:
-        folder = cache_dir.absolute() / "generated" / f"needles-{self._set_name}"
+        from docvqa.pages.own_cache import located
+
+        folder = located(cache_dir.absolute() / "generated" / f"needles-{self._set_name}")
         if not folder.exists():
             try:
                 with atomic_folder(folder) as partial:

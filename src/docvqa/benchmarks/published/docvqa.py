@@ -14,6 +14,7 @@ _WITHHELD = (None, "", "NULL")
 
 
 class Docvqa2026(Tabular):
+    official_scorer: ClassVar[str | None] = "docvqa2026"
     submission: ClassVar[str | None] = "docvqa2026"
     columns: ClassVar[Columns] = Columns(
         required=("doc_id", "doc_category", "questions"), optional=("answers",), images=("document",)
@@ -41,6 +42,7 @@ def _by_id(lists: Cells | None, name: str) -> list[tuple[str, Any]]:
 
 
 class Docvqa(Tabular):
+    official_scorer: ClassVar[str | None] = "anls"
     submission: ClassVar[str | None] = "docvqa"
     repeats_pages: ClassVar[bool] = True
     columns: ClassVar[Columns] = Columns(
@@ -67,6 +69,7 @@ class Docvqa(Tabular):
 
 
 class InfographicVqa(Tabular):
+    official_scorer: ClassVar[str | None] = "anls"
     submission: ClassVar[str | None] = "docvqa"
     repeats_pages: ClassVar[bool] = True
     columns: ClassVar[Columns] = Columns(
@@ -100,6 +103,7 @@ class InfographicVqa(Tabular):
 class MpDocvqa(Tabular):
     """Rows of one `doc_id` can show different pages, so a document's id covers its list of pages."""
 
+    official_scorer: ClassVar[str | None] = "anls"
     submission: ClassVar[str | None] = "mp-docvqa"
     repeats_pages: ClassVar[bool] = True
     columns: ClassVar[Columns] = Columns(

@@ -12,6 +12,7 @@ from docvqa.scoring.metrics import NOT_ANSWERABLE
 
 
 class MmLongBenchDoc(Tabular):
+    official_scorer: ClassVar[str | None] = "mmlongbench"
     extras: ClassVar[tuple[str, ...]] = ("answerable_f1",)
     columns: ClassVar[Columns] = Columns(
         required=(

@@ -31,6 +31,7 @@ class _Targets(BaseModel, defer_build=True):
 class VStar(Tabular):
     """The JSON file beside an image gives boxes only: its `options` always put the right one first."""
 
+    official_scorer: ClassVar[str | None] = "choice"
     layout: ClassVar[Layout] = Layout(files=("{split}_questions.jsonl",), hub_file="{split}_questions.jsonl")
 
     def items(self, cells: Cells) -> Iterator[Item]:
@@ -68,6 +69,7 @@ class VStar(Tabular):
 class HrBench(Tabular):
     """A question comes four times, with its options in another order in each cycle."""
 
+    official_scorer: ClassVar[str | None] = "choice"
     metric: ClassVar[str] = "mean_over_cycles"
     columns: ClassVar[Columns] = Columns(
         required=("index", "question", *"ABCD", "answer", "category", "cycle_category"), images=("image",)
@@ -90,6 +92,7 @@ class HrBench(Tabular):
 class MmeRealWorld(Tabular):
     """In both layouts the task reads `Perception/Remote Sensing`, and the category is its first part."""
 
+    official_scorer: ClassVar[str | None] = "choice"
     columns: ClassVar[Columns] = Columns(
         required=("index", "question", "multi-choice options", "answer", "category", "l2-category"),
         images=("bytes",),
@@ -126,6 +129,7 @@ class MmeRealWorld(Tabular):
 
 
 class CvBench(Tabular):
+    official_scorer: ClassVar[str | None] = "choice"
     metric: ClassVar[str] = "cv_bench"
     columns: ClassVar[Columns] = Columns(
         required=("idx", "type", "task", "question", "choices", "answer", "source"), images=("image",)

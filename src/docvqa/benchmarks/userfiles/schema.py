@@ -60,6 +60,7 @@ _EXPECTED = {
     "options": f'must be 2 to {len(ascii_uppercase)} texts, as in ["one", "two"], or columns A, B, ...',
     "evidence": 'must be a page counted from 1, {"page": 1, "box": [x1, y1, x2, y2]} or a list of those',
 }
+_ONE_ROW = "keep one row, and list every right answer in it"
 _NUMBERED = re.compile(r"(answer|document|option|choice) ?(\d{1,4})")
 _LETTER = re.compile(r"\(?([A-Za-z])[).]?")
 
@@ -117,6 +118,7 @@ def check(records: Iterable[RawRow | Problem], most: int) -> tuple[list[LocalQue
     entries: list[LocalQuestion] = []
     problems: list[Problem] = []
     first_places: dict[str, str] = {}
+    first_golds: dict[object, tuple[set[str], str]] = {}
     for record in records:
         if len(problems) > most:
             break
@@ -126,12 +128,21 @@ def check(records: Iterable[RawRow | Problem], most: int) -> tuple[list[LocalQue
         entry, causes = _entry(record.fields)
         if entry:
             entries.append(entry)
+        if entry and entry.answer and not causes:
+            gold, place = first_golds.setdefault(_asked(entry), (set(entry.answer), record.place))
+            if gold != set(entry.answer):
+                causes.append(f"{place} asks the same of this document, with another answer; {_ONE_ROW}")
         if isinstance(given := record.fields.get("id"), str) and (given := given.strip()):
             if given in first_places:
                 causes.append(f"the id {given!r} is already used on {first_places[given]}")
             first_places.setdefault(given, record.place)
         problems += [Problem(record.place, cause) for cause in causes]
     return entries, problems
+
+
+def _asked(entry: LocalQuestion) -> object:
+    document = tuple(unicodedata.normalize("NFC", name) for name in entry.document)
+    return document, " ".join(entry.question.split()), entry.options
 
 
 def _entry(written: dict[str, object]) -> tuple[LocalQuestion | None, list[str]]:
