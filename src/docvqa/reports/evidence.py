@@ -6,6 +6,7 @@ from typing import Literal
 from docvqa.core.events import Look
 from docvqa.core.geometry import Box
 from docvqa.core.questions import Evidence
+from docvqa.core.values import without_thousands
 from docvqa.runs import Record
 
 
@@ -29,7 +30,7 @@ def _holds(reply: str, answer: str) -> bool:
     """As a value of its own: 5 is not in 15 or 5.2, and 1200 is in $1,200."""
 
     def plain(text: str) -> str:
-        return " ".join(re.sub(r"(?<=\d),(?=\d{3})", "", text).casefold().split())
+        return " ".join(without_thousands(text).casefold().split())
 
     reply, answer = plain(reply), plain(answer)
     return answer in reply and bool(

@@ -22,6 +22,7 @@ from bm25s.stopwords import STOPWORDS_EN_PLUS
 
 from docvqa.core.documents import Hit
 from docvqa.core.files import atomic_folder
+from docvqa.core.values import without_thousands
 from docvqa.pages import Block
 from docvqa.pages.own_cache import located
 from docvqa.text.chunks import UNREADABLE, chunks_of
@@ -38,7 +39,7 @@ _RAISED = re.compile("[⁰¹²³⁴-⁹]+")
 # Accents, soft hyphens, the Arabic stretching stroke, and characters that only steer joining or direction.
 _IGNORED = re.compile(
     r"[\u0300-\u036f\u00ad\u0640\u200b-\u200f\u202a-\u202e\u2066-\u2069]"
-    r"|(?<=\d),(?=\d{3}(?!\d))|(?<=\w)['’](?:s|t|d|m|ll|re|ve)\b"
+    r"|(?<=\w)['’](?:s|t|d|m|ll|re|ve)\b"
 )
 # The letters are those whose mark Unicode does not take apart from them.
 _BARE = str.maketrans("øØłŁđĐħĦıٱ", "oOlLdDhHiا", _MARKS + "ء")
@@ -119,7 +120,8 @@ def _words(text: str) -> Iterator[str]:
 
 def _written_words(text: str) -> Iterator[str]:
     text = _RAISED.sub(r"^\g<0>", text.replace(UNREADABLE, " "))
-    plain = unicodedata.normalize("NFC", _IGNORED.sub("", unicodedata.normalize("NFKD", text)))
+    decomposed = without_thousands(unicodedata.normalize("NFKD", text))
+    plain = unicodedata.normalize("NFC", _IGNORED.sub("", decomposed))
     for token in _TOKEN.finditer(_DASHES.sub("-", plain)):
         if run := token[1]:
             yield from run

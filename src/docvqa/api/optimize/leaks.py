@@ -7,12 +7,12 @@ from itertools import accumulate
 from string import ascii_uppercase
 
 from docvqa.core.questions import Item
+from docvqa.core.values import without_thousands
 from docvqa.scoring import Scorer
 
 # Other scripts go letter by letter, since some put no spaces between words.
 _TOKEN = re.compile(r"[a-z]+|\d+(?:\.\d+)?|[^\W_]")
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
-_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 _LEAST_WITH_DIGITS, _LEAST_BYTES, _LEAST_IN_A_QUESTION = 4, 6, 20
 
 
@@ -21,7 +21,7 @@ class _Words:
 
     def __init__(self, text: str) -> None:
         letters = (c for c in unicodedata.normalize("NFKD", text).casefold() if not unicodedata.combining(c))
-        tokens = _TOKEN.findall(_THOUSANDS.sub("", "".join(letters)))
+        tokens = _TOKEN.findall(without_thousands("".join(letters)))
         self.joined, self._edges = "".join(tokens), {0, *accumulate(map(len, tokens))}
 
     def holds(self, phrase: str) -> bool:
@@ -54,6 +54,6 @@ def _answers(item: Item, scorer: Scorer) -> Iterator[str]:
     """Each gold answer, with an option's text for its letter, and also each of its entries and numbers."""
     options = dict(zip(ascii_uppercase, item.options, strict=False))
     for given in item.gold.answers if item.gold else ():
-        answer = _THOUSANDS.sub("", options.get(given, given))
+        answer = without_thousands(options.get(given, given))
         entries = (entry.strip(" []'\"") for entry in re.split(r"[,;\n]", answer))
         yield from (one for one in (answer, *entries, *_NUMBER.findall(answer)) if not scorer.abstains(one))
