@@ -123,6 +123,23 @@ def test_any_gold_passes_and_no_listed_wrong_answer_does():
     assert [VALUE.score(one, question) for one in ("5.00", "6", "6 EUR", "7", "")] == [1, 1, 0, 0, 0]
 
 
+@pytest.mark.parametrize(
+    "asked", ["(in USD millions)", "in $ millions", "in millions of euros", "In €million"]
+)
+def test_a_bare_amount_is_in_the_scale_that_the_question_asks_for(asked):
+    def question(gold, text=f"What was the capex {asked}?"):
+        return Item(id="q", doc_id="d", text=text, gold=Gold(answers=(gold,)))
+
+    right = ["1577", "$1,577 million", "1.577 billion", "$1577m", "1,577 USD"]
+    assert [(a, b) for a in right for b in right if not VALUE.score(a, question(b))] == []
+    assert len(tally(right, question("x"), VALUE)) == 1
+    wrong = ["$1,578 million", "1,577 billion", "1,577 thousand", "($1,577 million)", "1.577", "1577000000"]
+    assert [one for one in wrong if VALUE.score(one, question("1577"))] == []
+    assert VALUE.score("-$5 million", question("(5)")) == VALUE.score("5 million", question("5000000")) == 1
+    for text in ("What was the capex?", "Is it one in a million?", "In millions or in billions?"):
+        assert VALUE.score("$1,577 million", question("1577", text)) == 0
+
+
 def test_a_question_with_options_is_scored_as_choice():
     question = item("B", options=("red", "It is a long way to the sea."))
     assert [VALUE.score(one, question) for one in ("The answer is (B)", "A", "A or B")] == [1, 0, 0]
@@ -163,7 +180,7 @@ def test_spellings_of_an_amount_outvote_a_repeated_one(name):
     assert list(votes(["1,250", "1250", "1250.00", "980", "980"], name).items()) == [("1,250", 3), ("980", 2)]
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name != "visualneedle"])
+@pytest.mark.parametrize("name", NAMES)
 def test_a_positive_amount_votes_apart_from_negative_ones(name):
     assert votes(["-$120", "$120", "(120)"], name)["$120"] == 1
 
@@ -194,6 +211,11 @@ def test_visualneedle_folds_traditional_and_simplified_chinese():
     rule = scorer("visualneedle")
     assert [rule.score(answer, item("開運")) for answer in ("开运", "開運", "开远")] == [1, 1, 0]
     assert rule.score("開運", item("开运")) == 1 and rule.abstains("無法確定")
+
+
+def test_a_gold_that_looks_like_python_prints_no_warning(recwarn):
+    assert scorer("docvqa2026").score("x", item("[1if 2else 3]")) == 0
+    assert not recwarn.list
 
 
 def amount_spellings(amount):

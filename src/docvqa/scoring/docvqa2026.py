@@ -7,6 +7,7 @@ The official script completes partial dates from the day on which it runs. Here 
 import ast
 import re
 import string
+import warnings
 from datetime import date, datetime
 from typing import NamedTuple
 
@@ -75,7 +76,8 @@ def _alternatives(gold: str) -> list[str]:
     if not gold.lstrip().startswith("["):
         return [gold]
     try:
-        parsed = ast.literal_eval(gold)
+        with warnings.catch_warnings(action="ignore"):
+            parsed = ast.literal_eval(gold)
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         return [gold]
     return [str(one) for one in parsed] if isinstance(parsed, list) else [gold]

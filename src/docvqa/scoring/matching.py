@@ -17,6 +17,7 @@ _DIGITS = {
 _HAN = re.compile(r"[\u3400-\u9fff\U00020000-\U0003ffff]{1,200}")
 _WORD = re.compile(r"\S{1,1000}")
 _NUMBER = re.compile(r"((?:(?<!\w)-)?(?:(?<![\w.])\.)?\d+(?:[.:/]\d+)*%?)")
+_MINUS_AND_CURRENCY = re.compile(r"(?<!\w)-([$€£¥₹])(?=\d)")
 _ARTICLE = re.compile(r"\A(?:an?|the) (?=[^\W\d]{2})")
 _CHINESE_ABSTENTIONS = {"未知", "不知道", "无法确定", "无法回答"}
 
@@ -62,7 +63,7 @@ class VisualNeedleScorer(ExactScorer):
 def _reading(text: str) -> str:
     text = _WORD.sub(lambda word: unicodedata.normalize("NFKC", word[0]), text)
     text = _HAN.sub(lambda run: _to_simplified()(run[0]), text)
-    folded = " ".join(text.casefold().split())
+    folded = " ".join(_MINUS_AND_CURRENCY.sub(r"\1-", text).casefold().split())
     parts = _NUMBER.split(without_thousands(_ARTICLE.sub("", folded.strip("\"'“” "))))
     # Every second part is a number. Two numbers stay apart, so that "1, 2" is not "12".
     between = range(2, len(parts) - 1)

@@ -3,7 +3,7 @@
 import re
 
 from docvqa.core.questions import Item
-from docvqa.core.values import agree, list_items, may_be_same, scalar_key, value_key
+from docvqa.core.values import agree, asked_scale, list_items, may_be_same, scalar_key, value_key
 from docvqa.scoring.base import Scorer, gold_of
 from docvqa.scoring.choice import ChoiceScorer
 
@@ -22,11 +22,12 @@ class ValueScorer(Scorer):
             return ChoiceScorer().score(answer, item)
         if self._is_plainly_wrong(answer, item):
             return 0.0
-        given = self._key(answer)
-        return float(any(agree(given, self._key(gold)) for gold in gold_of(item).answers))
+        return float(any(self._same(answer, gold, item) for gold in gold_of(item).answers))
 
     def vote_key(self, answer: str, item: Item) -> str:
-        return ChoiceScorer().vote_key(answer, item) if item.options else self._key(answer)
+        if item.options:
+            return ChoiceScorer().vote_key(answer, item)
+        return self._key(answer, asked_scale(item.text))
 
     def needs_judge(self, answer: str, item: Item) -> bool:
         """A sentence can be said in other words, and 01/02/2024 may or may not be 1 February."""
@@ -34,17 +35,22 @@ class ValueScorer(Scorer):
             return False
         return any(is_sentence(gold) or may_be_same(answer, gold) for gold in gold_of(item).answers)
 
-    def _key(self, text: str) -> str:
+    def _same(self, answer: str, gold: str, item: Item) -> bool:
+        """Where the question asks for millions, 1577 is also $1,577 million."""
+        scales = {None, asked_scale(item.text)}
+        return any(agree(self._key(answer, scale), self._key(gold, scale)) for scale in scales)
+
+    def _key(self, text: str, scale: str | None = None) -> str:
         """A model is told to say "Unknown", whichever word the gold has for that."""
-        return value_key("Unknown" if text.strip() and self.abstains(text) else text)
+        return value_key("Unknown" if text.strip() and self.abstains(text) else text, scale=scale)
 
     def _is_plainly_wrong(self, answer: str, item: Item) -> bool:
         """Whether the answer is empty, or has a value that is listed as wrong and is not the gold itself."""
         gold, given = gold_of(item), self._key(answer)
-        wrong = [self._key(text) for text in gold.wrong]
-        if not answer.strip() or given in wrong:
+        if not answer.strip() or given in map(self._key, gold.wrong):
             return True
-        return given not in map(self._key, gold.answers) and any(agree(given, key) for key in wrong)
+        is_gold = given in map(self._key, gold.answers)
+        return not is_gold and any(self._same(answer, wrong, item) for wrong in gold.wrong)
 
 
 def is_sentence(text: str) -> bool:

@@ -4,7 +4,7 @@ A text is read as a key. Equal keys are the same value, and so are two keys of w
 the other states, such as a currency. No text makes a function here raise, and each takes linear time.
 """
 
-from docvqa.core.values.amounts import without_thousands
+from docvqa.core.values.amounts import asked_scale, without_thousands
 from docvqa.core.values.keys import agree, group_keys
 from docvqa.core.values.reading import list_items, may_be_same, same_value, scalar_key, value_key
 from docvqa.core.values.search import Mention, tokens_in, values_in
@@ -13,6 +13,7 @@ from docvqa.core.values.spelling import composed
 __all__ = [
     "Mention",
     "agree",
+    "asked_scale",
     "composed",
     "group_keys",
     "list_items",

@@ -33,6 +33,9 @@ _SCALES = {
 }
 # These are scales beside a currency. Without one, they may be a unit, a seat or a company.
 _SCALE_LETTERS = {"k": 3, "m": 6, "mm": 6, "b": 9, "t": 12}
+_ASKED_SCALE = re.compile(
+    r"(?i)\bin (?:([^\s\d]{1,3}) ?)??(thousand|million|billion|trillion|lakh|crore)s?\b"
+)
 _FIRST_WORD = re.compile(r" ?([万萬亿億]|[^\W\d_]+)\.?(.*)")
 _NOUN = re.compile(r"[ /]?[^\W\d_](?:[^\W\d_]|[ /.'])*")
 _NUMBER_WORDS = re.compile(r"(?!zero |hundred|thousand|[mb]illion)[a-z]{3}[a-z -]*")
@@ -41,6 +44,25 @@ _NUMBER_WORDS = re.compile(r"(?!zero |hundred|thousand|[mb]illion)[a-z]{3}[a-z -
 def without_thousands(text: str) -> str:
     """Returns the text without the commas that group the digits of its numbers."""
     return _THOUSANDS.sub("", text)
+
+
+def asked_scale(question: str) -> str | None:
+    """Returns "million" for a question that asks for an amount "in USD millions", and for no other scale."""
+    scales = {
+        scale.casefold()
+        for currency, scale in _ASKED_SCALE.findall(question)
+        if not currency or squashed(currency) in currencies()
+    }
+    return scales.pop() if len(scales) == 1 else None
+
+
+def with_scale(text: str, scale: str) -> str:
+    """Puts the scale after the number of an amount that states at most a sign and a currency."""
+    if not (parts := _AROUND_A_NUMBER.fullmatch(text)):
+        return text
+    before, digits, after = parts.groups()
+    suffix = squashed(after.replace(")", ""))
+    return text if suffix and suffix not in currencies() else f"{before}{digits} {scale} {after}".strip()
 
 
 def read_amount(text: str, convention: Convention | None = None, *, nouns: bool = True) -> Value | None:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from itertools import product
 
-from docvqa.core.values.amounts import read_amount, without_thousands
+from docvqa.core.values.amounts import read_amount, with_scale, without_thousands
 from docvqa.core.values.dates import read_date
 from docvqa.core.values.keys import Convention, Value, agree
 from docvqa.core.values.spelling import plain, unwrapped
@@ -27,9 +27,12 @@ _SPACED_DIGITS = re.compile(r"\d++(?: \d++)*+")
 _DIGITS_OF_A_PHONE_NUMBER = 7
 
 
-def value_key(text: str, convention: Convention | None = None) -> str:
-    """Returns the key of a text. Keys are compared by `agree`, and sorted into groups by `group_keys`."""
-    items = [_item(item, convention) for item in list_items(text, convention)]
+def value_key(text: str, convention: Convention | None = None, scale: str | None = None) -> str:
+    """Returns the key of a text. Keys are compared by `agree`, and sorted into groups by `group_keys`.
+
+    An amount that states no scale of its own is read in `scale`, such as "million".
+    """
+    items = [_item(item, convention, scale) for item in list_items(text, convention)]
     if len(items) == 1:
         return items[0].key
     # Counting keeps "$5, $5" from being a part of "$5, €5".
@@ -99,8 +102,11 @@ def _is_split_date(pieces: list[str]) -> bool:
     return len(joined) <= _LONGEST_SCALAR and joined[-4:].isdecimal() and read_date(joined) is not None
 
 
-def _item(text: str, convention: Convention | None) -> Value:
-    return read_scalar(text, convention) or Value(_words(text))
+def _item(text: str, convention: Convention | None, scale: str | None) -> Value:
+    if not (value := read_scalar(text, convention)):
+        return Value(_words(text))
+    scaled = read_amount(with_scale(text, scale), convention, nouns=False) if scale else None
+    return scaled or value
 
 
 def _words(text: str) -> str:
