@@ -44,7 +44,7 @@ def test_two_attempts_that_agree_stand_when_a_third_is_lost(lab, trouble):
 def test_the_first_answer_stands_when_the_retry_is_lost(lab, trouble):
     record = lab.solve(attempts("red", trouble, checker="VERDICT: OBJECT No."), *VERIFIED)
     assert (record.status, record.answer, record.checks) == ("answered", "red", ("object",))
-    assert record.trouble.attempts_lost == 1
+    assert record.trouble.attempts_lost == 1 and lab.rows()[0]["checks"] == ["object"]
 
 
 @pytest.mark.parametrize("solver", [VERIFIED, ENSEMBLE], ids=["verified", "ensemble"])
@@ -53,6 +53,7 @@ def test_a_checker_that_is_refused_or_talks_nonsense_is_flagged(lab, solver, che
     record = lab.solve(attempts("red", "blue", "red", checker=checker), *solver)
     assert (record.status, record.answer, record.checks) == ("answered", "red", (None,))
     assert record.trouble.flags == ["1 check without a verdict"] and lab.rows()[0]["no_verdict"] == 1
+    assert lab.rows()[0]["checks"] == [None]
 
 
 @pytest.mark.parametrize(

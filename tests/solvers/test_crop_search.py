@@ -176,7 +176,6 @@ def test_a_crop_of_a_crop_is_cut_from_the_original_pixels(lab):
         (Say("", tool_calls=[("zoom", {})]), "The tools are: crop"),
         (crop([1, 2, 3]), "at least 4 items"),
         (crop([5, 5, 5, 900]), "is empty or lies outside"),
-        (crop([0.1, 0.1, 0.5, 0.5]), "must run from 0 to 1000"),
         (crop(AROUND, "photo"), "the images are page_0"),
         ("<tool_call>{broken", "neither a tool call"),
         ("", "neither a tool call"),
@@ -293,6 +292,13 @@ def test_mcmc_walks_by_the_episodes_seed_and_returns_the_best_seen(lab):
         assert (answer, scores) in (("red", [0] * (len(scores) - 1) + [1]), ("grey", [0] * 7))
 
 
+def test_a_box_in_fractions_is_the_same_crop_as_in_thousandths(lab):
+    calls = crop([0.1, 0.2, 0.5, 0.6]), crop([100, 200, 500, 600])
+    lab.solve(in_turn(*calls, "FINAL ANSWER: red"), "solver=crop_react")
+    *_, page, fractions, thousandths = lab.server.requests[-1].images
+    assert fractions.tobytes() == thousandths.tobytes() != page.tobytes()
+
+
 def test_a_probe_without_a_verdict_is_not_a_no(lab):
     votes = in_turn("Yes", "I cannot tell", "", Say(None, finish_reason="length"), "**Yes**")
     muddled = cropping(
@@ -300,6 +306,12 @@ def test_a_probe_without_a_verdict_is_not_a_no(lab):
     )
     [search] = events(lab.solve(muddled, "solver=crop_boed"), "refinement")
     assert [candidate.score for candidate in search.candidates] == [None, None, 1]
+
+
+@pytest.mark.parametrize(("reply", "flags"), [("Hm", ["1 check without a verdict"]), ("No", [])])
+def test_a_search_in_which_no_probe_gives_a_verdict_is_flagged(lab, reply, flags):
+    record = lab.solve(cropping(AROUND, eyes=lambda request: reply), "solver=crop_boed")
+    assert record.trouble.flags == flags
 
 
 def test_a_probe_outage_is_an_error(lab):
@@ -440,6 +452,13 @@ def test_the_oracle_hands_over_the_evidence(lab):
     )
     record = lab.solve(agent(code("SUBMIT(batch_look(pages[0], 'Colour?'))"), eyes=read), "diagnostic=oracle")
     assert (record.answer, events(record, "look")[0].box) == ("red", (596, 476, 644, 524))
+
+
+@pytest.mark.parametrize("place", [{"page": 2}, {"page": 1, "box": [2000, 2000, 2100, 2100]}])
+def test_the_oracle_never_gives_the_whole_document_for_evidence_outside_it(lab, place):
+    lab.questions({"id": "q", "question": "Which colour is the mark?", "answer": "red", "evidence": [place]})
+    record = lab.solve(read, "solver=raw_vlm_multi_baseline", "diagnostic=oracle")
+    assert record.status == "error" and "lies outside" in record.error and not lab.server.requests
 
 
 def test_under_the_oracle_search_hits_lie_in_the_evidence(lab):

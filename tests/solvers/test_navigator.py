@@ -180,7 +180,7 @@ def test_crop_black_blanks_the_new_tools_crops(lab):
         f"look([{crop}, {crop}], 'x')",
         "overview([6], 'x')",
     ]
-    values(lab, calls, "diagnostic=crop_black")
+    values(lab, calls, "diagnostic=crop_black", eyes=lambda request: "None")
     images = [image for request in lab.sent_to(EYES) for image in request.images]
     assert len(images) == 5 and {image.convert("L").getextrema() for image in images} == {(0, 0)}
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from pydantic import BaseModel
 
-from docvqa.core.events import Call, Event, Look
+from docvqa.core.events import Call, Event, Look, Refinement
 from docvqa.core.solver import Answer
 from docvqa.core.text import pluralise
 
@@ -13,7 +13,7 @@ class Trouble(BaseModel, frozen=True):
     """Counts what went wrong in an episode that may still have an answer.
 
     These are replies that a content filter blocked, looks that got no text, replies that hit the token limit,
-    checks that gave no verdict, and attempts that were blocked or refused.
+    checks and policies' searches that gave no verdict, and attempts that were blocked or refused.
     """
 
     blocked: int = 0
@@ -26,12 +26,16 @@ class Trouble(BaseModel, frozen=True):
     def of(cls, events: Sequence[Event], answer: Answer | None) -> "Trouble":
         calls = [event for event in events if isinstance(event, Call)]
         looks = [event for event in events if isinstance(event, Look) and event.purpose == "look"]
+        searches = [
+            event.candidates for event in events if isinstance(event, Refinement) and event.candidates
+        ]
+        unrated = sum(all(candidate.score is None for candidate in search) for search in searches)
         return cls(
             blocked=sum(call.finish_reason == "content_filter" for call in calls),
             empty=sum(not look.reply.strip() for look in looks),
             # A probe is given only the few tokens that its verdict needs.
             cut_off=sum(call.finish_reason == "length" and call.purpose != "probe" for call in calls),
-            no_verdict=answer.checks.count(None) if answer else 0,
+            no_verdict=unrated + (answer.checks.count(None) if answer else 0),
             attempts_lost=len(answer.lost_attempts) if answer else 0,
         )
 

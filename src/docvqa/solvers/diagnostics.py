@@ -11,6 +11,7 @@ from PIL import Image
 
 from docvqa.core.documents import DocumentText, Hit, Navigation, Pages
 from docvqa.core.episode import Episode
+from docvqa.core.errors import EpisodeError
 from docvqa.core.geometry import Box
 from docvqa.core.models import EncodedImage, ImageLimits
 from docvqa.core.questions import Evidence
@@ -47,10 +48,14 @@ def solver_under(diagnostic: Diagnostic, solver: Solver) -> Solver:
 
 
 def episode_under(diagnostic: Diagnostic, episode: Episode, evidence: Sequence[Evidence]) -> Episode:
-    """Under `oracle`, a question without evidence keeps its whole document."""
     if diagnostic == "crop_black":
         return replace(episode, pages=_BlackCrops(episode.pages))
-    if diagnostic == "oracle" and (views := _evidence_views(episode.pages.views, evidence)):
+    if diagnostic == "oracle":
+        if not (views := _evidence_views(episode.pages.views, evidence)):
+            raise EpisodeError(
+                "diagnostic=oracle has nothing to hand over, since this question's evidence lies outside its "
+                "document. Correct its pages or boxes with data.evidence_file=FILE."
+            )
         return replace(episode, views=views, text=_EvidenceText(episode.text, views))
     return episode
 
