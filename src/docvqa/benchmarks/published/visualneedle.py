@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import NonNegativeInt, field_validator
 
@@ -26,6 +26,7 @@ _LARGEST_DOWNLOAD = 500_000_000
 class VisualNeedle(Benchmark):
     operational = Benchmark.operational | {"dataset", "fetch_urls", "page_cache_mb"}
     judge_sees_page = True
+    official_scorer: ClassVar[str | None] = "visualneedle"
 
     dataset: Path
     fetch_urls: bool = False
