@@ -47,4 +47,6 @@ def test_ask_says_what_weakens_its_answer(lab, respond, own, said):
     if said:
         assert any(said in caveat and f"Caveat: {caveat}" in screen for caveat in asked.caveats)
     else:
-        assert asked.caveats == () and "Caveat" not in screen
+        # Whether code can be confined depends on the machine.
+        assert all("ran unconfined" in caveat for caveat in asked.caveats)
+        assert screen.count("Caveat") == len(asked.caveats)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from docvqa.cli.output import dollars
 from docvqa.core.errors import SetupError
 from docvqa.runs.find import runs_under
 from tests.optimize import world
@@ -52,3 +53,29 @@ def test_a_folder_of_the_users_is_not_searched_in(lab, name):
     (lab.saved().path / name).write_text("{}")
     assert isinstance(optimize(lab).exception, SetupError) and not lab.server.requests
     assert [(path.name, path.read_text()) for path in lab.saved().path.iterdir()] == [(name, "{}")]
+
+
+def prices(*models):
+    return [f"{model}.{side}_price=100" for model in models for side in ("input", "output")]
+
+
+def test_every_call_is_counted_once_whether_it_solves_judges_or_reflects(lab):
+    respond = world.world()
+    lab.server.respond = lambda request: "No" if request.model.endswith("judge") else respond(request)
+    judge = [
+        "judge=qwen-3_5-9b-vllm-local",
+        "judge.model=hosted_vllm/judge",
+        f"judge.api_base={lab.server.url}",
+    ]
+    done = optimize(lab, *judge, *prices("lm", "vlm", "judge", "models.reflector"), "max_cost=50")
+    assert done.exit_code == 0 and lab.sent_to("judge") and lab.sent_to(REFLECTOR), done.output
+    assert f"episodes, {dollars(len(lab.server.requests) * 0.011)}, and is saved" in done.stdout
+
+
+def test_a_reflector_whose_cost_is_not_reported_cannot_run_under_max_cost(lab):
+    lab.server.respond = world.world(
+        lambda request: Say(world.learning(request), prompt_tokens=0, completion_tokens=0)
+    )
+    error = optimize(lab, *prices("lm", "vlm", "models.reflector"), "max_cost=50").exception
+    assert isinstance(error, SetupError) and "max_cost cannot be kept" in str(error)
+    assert len(lab.sent_to(REFLECTOR)) == 1

@@ -7,10 +7,11 @@ from itertools import product
 import pytest
 
 from docvqa.core.errors import SetupError
-from docvqa.core.questions import Gold, Grading
+from docvqa.core.questions import Evidence, Gold, Grading
 from docvqa.reports.intervals import difference
 from docvqa.reports.standing import Standing
 from docvqa.reports.trials import average
+from docvqa.reports.viewer.listing import listing
 from docvqa.scoring import Scored, metric
 from tests.reports.test_tables import right, say, tables
 from tests.support.runs import ERROR, FAILED, item, write_run
@@ -46,6 +47,13 @@ def test_runs_that_are_scored_differently_are_not_compared(here, other, named):
     assert "**" not in bold and "not scored alike" in bold
 
 
+def test_a_judges_no_must_mean_the_same_on_both_sides(here):
+    write_run(here / "a", right(20, of=20), grading=JUDGED)
+    write_run(here / "b", right(20, of=20), grading=JUDGED.model_copy(update={"official_scorer": None}))
+    with pytest.raises(SetupError, match="whether partial credit stands"):
+        say("compare", "a", "b")
+
+
 def test_runs_with_different_gold_answers_do_not_pool(here):
     write_run(here / "t1", right(2, of=2), [item("q0", Gold(answers=("yes", "yep")))])
     write_run(here / "t2", right(2, of=2), [item("q0", Gold(answers=("yep", "yes")))])
@@ -69,6 +77,13 @@ def test_no_verdict_that_finishing_a_run_could_overturn(here, unmeasured):
     assert tables("report", "a", "--only", "missed")["missed"] == []
     bold = say("report", "a", "b", "--only", "scores", "--columns", "avg@1", "--bold", "-f", "markdown")
     assert "**" not in bold
+
+
+def test_no_score_is_the_best_among_rows_with_different_questions(here):
+    write_run(here / "a", right(5, of=5))
+    write_run(here / "b", right(15, of=20), **OTHER)
+    bold = say("report", "a", "b", "--only", "scores", "--columns", "avg@1", "--bold", "-f", "markdown")
+    assert "**" not in bold and "not in bold where the rows cover different questions" in bold
 
 
 def test_a_lead_on_the_questions_that_have_run_is_no_verdict(here):
@@ -141,8 +156,51 @@ def finishes(standing):
 
 
 @pytest.mark.parametrize(
-    ("sandbox", "flagged"), [({"landlock": False}, True), ({"landlock": True}, False), ({}, False)]
+    ("sandbox", "gold", "risk"),
+    [
+        ({"landlock": False, "seccomp": False}, "yes", "read the gold answers or reached the network"),
+        ({"landlock": False, "seccomp": True}, None, "read the user's files"),
+        ({"landlock": True, "seccomp": False}, "yes", "reached the network"),
+        ({"landlock": True, "seccomp": True}, "yes", ""),
+        ({}, "yes", ""),
+    ],
 )
-def test_a_score_says_if_the_models_code_could_read_the_gold(here, sandbox, flagged):
-    write_run(here / "a", right(4), environments=[{"sandbox": sandbox}])
-    assert ("ran unconfined" in tables("report", "a")["scores"][0]["flags"]) == flagged
+def test_a_score_says_if_the_models_code_was_not_confined(here, sandbox, gold, risk):
+    write_run(here / "a", {"q": ["yes"]}, [item("q", gold)], environments=[{"sandbox": sandbox}])
+    flags = tables("report", "a")["scores"][0]["flags"]
+    assert flags.partition("ran unconfined, and could have ")[2] == risk
+
+
+@pytest.mark.parametrize(
+    ("left_out", "evidence", "said"),
+    [
+        (("r", "s"), (Evidence(page=0),), "the oracle left out 2 questions with no gold evidence"),
+        ((), (), "it includes 1 question for which the oracle had no evidence to give"),
+    ],
+)
+def test_an_oracle_counts_the_questions_without_evidence(here, left_out, evidence, said):
+    asked, setup = [item("q", evidence=evidence)], {"diagnostic": "oracle"}
+    run = write_run(here / "a", {"q": ["yes"]}, asked, setup=setup, without_evidence=left_out)
+    assert tables("report", "a")["scores"][0]["flags"] == said
+    assert listing(run, run.results())["notes"] == [f"{said.capitalize()}."]
+
+
+@pytest.mark.parametrize(
+    ("scorer", "final", "remedy"),
+    [("value", "25.0% to 100.0%", "judge=NAME"), ("theirs.Rule", "0.0% to 100.0%", "runs its scorer")],
+)
+def test_an_answer_that_nothing_here_can_rule_on_is_no_miss(here, monkeypatch, scorer, final, remedy):
+    monkeypatch.setenv("COLUMNS", "300")
+    gold = "The company sold its shipping arm to pay down its debt."
+    items, grading = [item(f"q{n}", gold) for n in range(20)], Grading(scorer=scorer)
+    answers = {f"q{n}": [gold if n < 5 else "It divested to repay loans."] for n in range(20)}
+    run = write_run(here / "a", answers, items, grading=grading)
+    write_run(here / "b", {key: [gold] for key in answers}, items, grading=grading, **OTHER)
+    assert "cannot tell A from B" in verdict("a", "b")
+    assert remedy in tables("report", "a")["scores"][0]["flags"]
+    assert tables("report", "a", "--only", "missed")["missed"] == []
+    assert final in say("runs", "a") and remedy in say("runs", "a")
+    shown = listing(run, run.results())
+    [last] = shown["questions"][-1]["trials"]
+    assert (last["verdict"], last["score"]) == ("unjudged", None)
+    assert remedy in shown["notes"][0] and final in shown["notes"][1]

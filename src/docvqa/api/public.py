@@ -98,9 +98,8 @@ def evaluate(
     report = _run(job, _Rows(on_row) if on_row else RunHooks())
     if report.unfinished:
         why = f" {report.stop.message}" if report.stop else ""
-        log.warning(
-            "%d episodes are left: resume with run_id=%r.%s", report.unfinished, job.config.run_id, why
-        )
+        how = f"run_id={job.config.run_id!r}" + " and a judge" * report.summary.lacks_judge
+        log.warning("%d episodes are left: resume with %s.%s", report.unfinished, how, why)
     return load_run(report.path)
 
 

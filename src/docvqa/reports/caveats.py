@@ -1,6 +1,7 @@
 """What a reader must know before quoting a score. Summaries, tables, plots and the viewer all print it."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 from docvqa.core.text import join_truncated, pluralise
 from docvqa.prompts.tuned import question_digest, tuned_on
@@ -23,20 +24,41 @@ def caveats_of(read: RunResults) -> list[str]:
         flags.append(f"its prompts were tuned on {tuned:,} of the questions that it is scored on")
     if _mixes_pdf_renderings(read):
         flags.append("it mixes PDF episodes from before and after a fix to blurred crops")
-    sandboxes = (environment.sandbox for run, _ in read for environment in run.manifest.environments)
+    return [*flags, *_of_oracle(read), *_of_sandbox(read)]
+
+
+def _of_oracle(read: RunResults) -> Iterator[str]:
+    if left_out := {key for run, _ in read for key in run.manifest.without_evidence}:
+        yield f"the oracle left out {pluralise(len(left_out), 'question')} with no gold evidence"
+    # Earlier releases asked those questions too.
+    oracles = (results for run, results in read if run.manifest.setup.get("diagnostic") == "oracle")
+    if whole := {result.item.id for results in oracles for result in results if not result.item.evidence}:
+        yield f"it includes {pluralise(len(whole), 'question')} for which the oracle had no evidence to give"
+
+
+def _of_sandbox(read: RunResults) -> Iterator[str]:
+    sandboxes = [one.sandbox for run, _ in read for one in run.manifest.environments if one.sandbox]
     has_gold = any(result.item.gold for _, results in read for result in results)
-    if has_gold and any(sandbox and not sandbox.get("landlock") for sandbox in sandboxes):
-        flags.append("the model's code ran unconfined, and could have read the gold answers")
-    return flags
+    risks = {
+        "landlock": "read the gold answers" if has_gold else "read the user's files",
+        "seccomp": "reached the network",
+    }
+    if ran := [risk for layer, risk in risks.items() if not all(one.get(layer) for one in sandboxes)]:
+        yield f"the model's code ran unconfined, and could have {' or '.join(ran)}"
 
 
 def who_settles(manifest: Manifest, result: Result) -> str:
     """A clause on what will give an unjudged answer its score."""
-    if result.awaits == "judge" and manifest.grading.judge is None:
+    if lacks_judge(manifest, result):
         return "`docvqa score RUN judge=NAME` gives a verdict"
     if result.awaits in ("judge", "extractor"):
         return f"a resume asks the {result.awaits} again"
     return "`docvqa score RUN` runs its scorer"
+
+
+def lacks_judge(manifest: Manifest, result: Result) -> bool:
+    """Whether only a judge can rule on the answer, and the run has none."""
+    return result.awaits == "judge" and manifest.grading.judge is None
 
 
 def _tuned_on(read: RunResults) -> int:

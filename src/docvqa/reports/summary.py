@@ -11,7 +11,8 @@ from pydantic import BaseModel
 
 from docvqa.core.files import write_atomic
 from docvqa.core.models import Role, Usage, total_of
-from docvqa.reports.caveats import caveats_of
+from docvqa.reports.caveats import caveats_of, lacks_judge
+from docvqa.reports.standing import Standing
 from docvqa.reports.submission import listed, predictions_of, unanswered, vote, write_submission
 from docvqa.reports.trials import average, std_over_trials, trial_scores_of
 from docvqa.runs import Result, Run, Status
@@ -43,7 +44,10 @@ class Summary(BaseModel):
 
     `usage` is that of the episodes summarised, of whose calls the reply cache answered `cached_calls`.
     `spent` is what was paid for: without those calls, and with episodes interrupted, repeated or dropped.
+    It includes `review_usage`, which is that of the judge and the extractor.
     `unjudged` episodes await a judge, an extractor or their scorer, and meanwhile count by the rule alone.
+    While there are any, `score_range` is the lowest and the highest final score. `lacks_judge` is whether
+    some need a judge, and the run has none.
     `no_submission` says why a benchmark that has a submission format has no `submission.json`.
     With `early_stop`, scores are those of the majority answers. `caveats` are to be shown with the score.
     """
@@ -74,6 +78,8 @@ class Summary(BaseModel):
     redone: list[str]
     judge: JudgeSummary | None
     unjudged: int
+    score_range: tuple[float, float] | None = None
+    lacks_judge: bool = False
     review_usage: Usage
     trouble: Trouble = Trouble()
     caveats: list[str] = []
@@ -82,7 +88,10 @@ class Summary(BaseModel):
     @property
     def notes(self) -> list[str]:
         """The caveats as sentences."""
-        return [f"{caveat[0].upper()}{caveat[1:]}." for caveat in self.caveats]
+        notes = [f"{caveat[0].upper()}{caveat[1:]}." for caveat in self.caveats]
+        if self.score_range:
+            notes.append("The final score will be from {:.1%} to {:.1%}.".format(*self.score_range))
+        return notes
 
 
 def _score(results: Sequence[Result], metric_name: str) -> float | None:
@@ -112,6 +121,7 @@ def summarise(run: Run, results: Sequence[Result]) -> Summary:
     scored, headline = counted(results, run.manifest), metric(manifest.grading.metric)
     wanted = len(manifest.wanted) * manifest.trials - len(skipped(results, manifest))
     final = len(results) - statuses["error"]
+    unjudged = sum(result.awaits is not None for result in results)
     categories: defaultdict[str, list[Result]] = defaultdict(list)
     for result in results:
         if result.item.category:
@@ -143,7 +153,9 @@ def summarise(run: Run, results: Sequence[Result]) -> Summary:
         spent=run.spent(),
         cached_calls=sum(result.outcome.cached_calls for result in results),
         judge=_judge(run, results),
-        unjudged=sum(result.awaits is not None for result in results),
+        unjudged=unjudged,
+        score_range=Standing.of([(run, results)]).reach(headline) if unjudged else None,
+        lacks_judge=any(lacks_judge(manifest, result) for result in results),
         review_usage=total_of(r.usage() for r in Grader(manifest.grading, run.path).reviews.values()),
         trouble=Trouble.total(result.outcome.trouble for result in results),
         caveats=caveats_of([(run, results)]),
@@ -197,7 +209,7 @@ def result_row(result: Result) -> dict[str, Any]:
         "status": outcome.status,
         "answer": outcome.answer,
         "score": None if result.awaits else result.score,
-        "rule_score": result.rule_score,
+        "rule_score": None if result.awaits == "scorer" else result.rule_score,
         "scored_answer": result.answer,
         "verdict": result.verdict,
         "awaits": result.awaits,

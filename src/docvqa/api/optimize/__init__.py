@@ -13,6 +13,7 @@ from docvqa.api.optimize.sections import Section, find_sections
 from docvqa.core.errors import SetupError
 from docvqa.core.models import config_key
 from docvqa.runner.runtime import Runtime
+from docvqa.runs.cost import MeteredModel
 from docvqa.runs.locks import Shard, claim
 from docvqa.scoring import scorer
 
@@ -49,10 +50,11 @@ async def run_search(plan: Plan, hooks: SearchHooks) -> SearchReport:
             leaks = Leaks([sample.item for sample in plan.train], scorer(config.data.scorer))
             redact = plan.job.redactor(runtime.pool.secrets())
             reflector = Reflector(model, runtime.prompts, leaks, config.run_path / REFLECTIONS, redact)
-            folder = SearchFolder(plan, runtime, hooks, reflector.spent().cost or 0)
+            folder = SearchFolder(plan, runtime, hooks)
             failures = reflector.last_failures()
             journal = folder.open_journal(sections, any_reflector=bool(failures))
             reflector.set_aside(failures)
+            reflector.model = MeteredModel(model, role, folder.open_account(reflector.spent()))
             candidates = Candidates(folder, {s.template: s for s in sections}, journal)
             best = await Search(candidates, reflector).best()
             tuned = await conclude(candidates, best) if candidates.changed(best) else None

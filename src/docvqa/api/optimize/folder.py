@@ -13,20 +13,22 @@ from docvqa.api.optimize.plan import Plan
 from docvqa.api.optimize.sections import Section
 from docvqa.config.schema import Job
 from docvqa.core.errors import DocvqaError, SetupError
-from docvqa.core.files import PARTIAL_SUFFIX, short_hash, write_atomic
+from docvqa.core.files import PARTIAL_SUFFIX, atomic_folder, short_hash, write_atomic
+from docvqa.core.models import Usage
 from docvqa.core.questions import Sample
 from docvqa.reports.overwriting import check_not_stored
 from docvqa.runner.runtime import Runtime
 from docvqa.runner.scheduler import RunHooks
 from docvqa.runs import Run
+from docvqa.runs.cost import Account, Spending, spending_in
 from docvqa.runs.find import runs_under
 from docvqa.runs.fingerprint import describe
-from docvqa.runs.results import Grader
 
 JOURNAL = "search.json"
 # Hidden, so that a report on the folder has the held-out runs alone.
 CANDIDATES = ".candidates"
 REFLECTIONS = "reflections"
+_SPENDING = "spending"
 
 
 class SearchHooks(RunHooks):
@@ -54,12 +56,11 @@ class Journal(BaseModel):
 
 @dataclass
 class SearchFolder:
-    """For the holder of the folder's lock. `other_cost` is what has been paid outside its runs."""
+    """For the holder of the folder's lock."""
 
     plan: Plan
     runtime: Runtime
     hooks: SearchHooks
-    other_cost: float = 0
 
     def __post_init__(self) -> None:
         self.path = self.plan.job.config.run_path
@@ -72,7 +73,14 @@ class SearchFolder:
 
     @property
     def cost(self) -> float:
-        return self.other_cost + sum(cost for _, cost in self._spent.values())
+        return _charged_to(self.path / _SPENDING) + sum(cost for _, cost in self._spent.values())
+
+    def open_account(self, earlier: Usage) -> Account:
+        """The reflector's. `earlier` is what its stored replies cost, all that earlier releases kept."""
+        if not (folder := self.path / _SPENDING).exists():
+            with atomic_folder(folder) as new:
+                write_atomic(new / "earlier.json", Spending(paid=earlier).model_dump_json())
+        return Account(folder, self.plan.job.config.max_cost)
 
     def open_journal(self, sections: Sequence[Section], any_reflector: bool) -> Journal:
         """Until a reflection has been made, other settings lose nothing and are accepted.
@@ -119,7 +127,7 @@ class SearchFolder:
         base, run = self.plan.job, Run(self.path / name)
         left = self.allowance()
         settings["run_id"] = f"{base.config.run_id}/{name}"
-        settings["max_cost"] = left and left + (run.spent().cost or 0)
+        settings["max_cost"] = left and left + _cost_of(run)
         data = {**base.composed["data"], "ids": [sample.item.id for sample in samples], "indices": None}
         written = {key: str(value) if isinstance(value, Path) else value for key, value in settings.items()}
         job = Job(
@@ -162,6 +170,13 @@ def _read_journal(path: Path) -> Journal:
 
 
 def _spent_by(run: Run) -> tuple[int, float]:
-    reviews = Grader(run.manifest.grading, run.path).reviews.values()
-    usages = [run.spent(), *(stored.usage() for stored in reviews)]
-    return len(run.episodes.outcomes()), sum(usage.cost or 0 for usage in usages)
+    return len(run.episodes.outcomes()), _cost_of(run)
+
+
+def _cost_of(run: Run) -> float:
+    return _charged_to(run.spending) if run.spending.exists() else run.spent().cost or 0
+
+
+def _charged_to(account: Path) -> float:
+    """As an account counts it: with the likely cost of the calls that never returned."""
+    return sum((one.paid.cost or 0) + one.unanswered for one in spending_in(account).values())

@@ -111,7 +111,6 @@ class Search:
             reflection = await self.reflector.revise(
                 name, section, candidate[template], run, results, rejection
             )
-            candidates.folder.other_cost = self.reflector.spent().cost or 0
             if not (rejection := reflection.rejection):
                 break
             self._say(f"Round {self._round}: a new {template} was rejected, because {rejection}.")

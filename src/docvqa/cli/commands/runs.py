@@ -7,7 +7,8 @@ from rich import box
 from rich.table import Table
 from typer import Argument
 
-from docvqa.cli.output import console, dollars, one_line, percent
+from docvqa.cli.output import console, dollars, one_line
+from docvqa.cli.output.summary import score_text
 from docvqa.core.errors import SetupError
 from docvqa.core.text import pluralise
 from docvqa.reports.summary import summarise
@@ -47,7 +48,7 @@ def _cells(run: Run) -> list[str]:
         f"{summary.benchmark}/{summary.split}",
         f"{summary.final}/{summary.wanted}",
         str(summary.errors),
-        percent(summary.score) if summary.pending < summary.wanted else "-",
+        score_text(summary),
         dollars(summary.spent.cost),
         "; ".join(notes),
     ]

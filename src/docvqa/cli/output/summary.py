@@ -2,24 +2,28 @@
 
 import shlex
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.table import Table
 
-from docvqa.api.evaluate import RunReport
 from docvqa.cli.output import console, dollars, one_line, percent, printable, tokens
 from docvqa.core.models import total_of
 from docvqa.core.text import join_truncated, pluralise
 from docvqa.reports.summary import Summary
 
+if TYPE_CHECKING:
+    from docvqa.api.evaluate import RunReport
 
-def print_closing(report: RunReport, resume: str, redact: Callable[[str], str]) -> None:
+
+def print_closing(report: "RunReport", resume: str, redact: Callable[[str], str]) -> None:
     lines = [f"Saved in {report.path}"]
     if not report.stop:
         lines.append(f"Look by look: {report.html or shlex.join(['docvqa', 'view', str(report.path)])}")
     if report.stop and report.stop.cause != "setup":
         lines.append(f"Stopped early. {report.stop.message}")
     if report.unfinished:
+        resume += " judge=NAME" * report.summary.lacks_judge
         lines.append(f"{pluralise(report.unfinished, 'episode')} left. To resume: {resume}")
     print_summary(report.summary, lines, redact)
 
@@ -69,6 +73,13 @@ def caveats(summary: Summary) -> list[str]:
     return notes
 
 
+def score_text(summary: Summary) -> str:
+    """A range while answers are unjudged, since no one figure is the score then."""
+    if summary.score_range:
+        return " to ".join(map(percent, summary.score_range))
+    return percent(summary.score) if summary.final + summary.errors else "-"
+
+
 def _table(summary: Summary) -> Table:
     table = Table("category", box=box.SIMPLE_HEAD, pad_edge=False)
     for heading in ("questions", "episodes", "errors", "score"):
@@ -77,8 +88,8 @@ def _table(summary: Summary) -> Table:
         table.add_row(
             one_line(name, 50), str(row.questions), str(row.episodes), str(row.errors), percent(row.score)
         )
-    score = percent(summary.score) if summary.final + summary.errors else "-"
-    if summary.score_std is not None:
+    score = score_text(summary)
+    if summary.score_std is not None and not summary.score_range:
         score += f" ± {summary.score_std * 100:.1f}"
     episodes = str(summary.final + summary.errors)
     table.add_row("all", str(summary.questions), episodes, str(summary.errors), score, style="bold")

@@ -26,7 +26,7 @@ from docvqa.runs.content import Content, shown_differently
 from docvqa.runs.directory import scorer_of
 from docvqa.runs.early_stop import counted, skipped
 from docvqa.runs.fingerprint import orders
-from docvqa.scoring import Metric, metric
+from docvqa.scoring import Metric, is_shipped, metric
 
 
 @dataclass(eq=False)
@@ -62,6 +62,7 @@ class RunGroup:
                 _same_method(ours.manifest, theirs.manifest) for ours in self.runs for theirs in other.runs
             )
             and not self.clashes(other)
+            and not self._scored_otherwise(other)
             and all(other.golds.get(key, gold) == gold for key, gold in self.golds.items())
             and not any(
                 shown_differently(self.contents[key].item, other.contents[key].item, self.manifest)
@@ -97,9 +98,29 @@ class RunGroup:
         ]
         if ours.judge and theirs.judge and ours.judge_sees_page != theirs.judge_sees_page:
             found.append("whether the judge sees the page")
+        keeps_credit = {one.scorer == one.official_scorer for one in (ours, theirs)}
+        if ours.judge and not found and len(keeps_credit) > 1:
+            found.append("whether partial credit stands after the judge's no")
         if ids := self.other_golds(other):
             found.append(f"the gold answers of {pluralise(len(ids), 'question')} ({join_truncated(ids)})")
+        if not found and (ids := self._scored_otherwise(other)):
+            found.append(f"the scorer's code, which gave one answer two scores ({join_truncated(ids)})")
         return found
+
+    def _scored_otherwise(self, other: "RunGroup") -> list[str]:
+        """A scorer of the user's own may have been edited between two runs, and kept its name."""
+        if is_shipped(self.manifest.grading.scorer):
+            return []
+        ours, theirs = self._rule_scores(), other._rule_scores()
+        return sorted({key[0][0] for key, score in ours.items() if theirs.get(key, score) != score})
+
+    def _rule_scores(self) -> dict[tuple[QuestionKey, str | None], float]:
+        return {
+            (question_key(result.item), result.answer): result.rule_score
+            for _, results in self.read
+            for result in results
+            if result.rule_score is not None and result.awaits != "scorer"
+        }
 
     def _texts(self) -> dict[str, str]:
         manifests = [run.manifest for run in self.runs]

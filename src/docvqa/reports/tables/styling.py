@@ -79,6 +79,12 @@ def _doubts(table: Table, rows: Sequence[ReportRow]) -> dict[str, str]:
     )
     if any(row.group.scoring_differences(own[0].group) for own in peers.values() for row in own[1:]):
         return dict.fromkeys(columns, "the rows are not scored alike")
+    if any(
+        row.group.standing.best.keys() != own[0].group.standing.best.keys()
+        for own in peers.values()
+        for row in own
+    ):
+        return dict.fromkeys(columns, "the rows cover different questions")
     groups = [row.group for own in peers.values() for row in own]
     if not any(group.standing.unsettled for group in groups):
         return {}

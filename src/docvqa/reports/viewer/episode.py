@@ -86,7 +86,7 @@ class EpisodeView:
         in_files = {page: page_in_file(record.sources, page) for page in record.previews}
         return {name: getattr(record, name) for name in sorted(_AS_RECORDED)} | {
             "verdict": verdict(self.result),
-            "score": self.result.score,
+            "score": None if self.result.awaits else self.result.score,
             "why": miss.words if miss else None,
             "why_page": miss.page if miss else None,
             "evidence": evidence,

@@ -100,7 +100,7 @@ def listing(run: Run, results: Sequence[Result]) -> dict[str, Any]:
             {
                 "trial": result.outcome.trial,
                 "verdict": verdict(result),
-                "score": result.score,
+                "score": None if result.awaits else result.score,
                 "answer": answer,
             }
         )

@@ -31,7 +31,7 @@ function sweepOverview(sweep, questions) {
 function grid(columns, questions) {
   const shown = questions.slice(0, Math.floor(MOST_GRID_CELLS / columns.length));
   const cell = (question, trials, position) => {
-    const score = meanScore(trials);
+    const score = ["unjudged", "error"].includes(overall(trials)) ? null : meanScore(trials);
     const label = score == null || trials.length === 1 ? mark(overall(trials)) : Math.round(100 * score);
     const title = `${columns[position].name}: ${trials.length ? commonest(trials) || "no answer" : "not run"}`;
     const shade = score == null ? "none" : `color-mix(in srgb, var(--right) ${Math.round(45 * score)}%, transparent)`;
