@@ -79,3 +79,12 @@ def test_a_reflector_whose_cost_is_not_reported_cannot_run_under_max_cost(lab):
     error = optimize(lab, *prices("lm", "vlm", "models.reflector"), "max_cost=50").exception
     assert isinstance(error, SetupError) and "max_cost cannot be kept" in str(error)
     assert len(lab.sent_to(REFLECTOR)) == 1
+
+
+def test_a_search_keeps_the_scorer_that_it_began_with(lab):
+    own = ["data=local", f"data.path={lab.folder / 'questions.jsonl'}"]
+    assert optimize(lab, *own, "data.scorer=anls").exit_code == 0
+    lab.server.requests.clear()
+    assert optimize(lab, *own).exit_code == 0 and not lab.server.requests
+    runs = [*runs_under(lab.saved().path), *runs_under(lab.saved().path / ".candidates")]
+    assert {run.manifest.grading.scorer for run in runs} == {"anls"}

@@ -26,19 +26,20 @@ class Revision(NamedTuple):
 REVISIONS = (Revision("extra_body", {}, {"mm_processor_kwargs": {"max_soft_tokens": 1120}}),)
 
 
-def as_begun(job: Job) -> Job:
-    """Only a revision is undone. Any other difference from the stored run is still refused."""
-    return _with_its_commit(_with_its_models(_with_its_own_data(job)))
+def as_begun(job: Job, run: Run | None = None) -> Job:
+    """Only a revision is undone. Any other difference from `run`, by default the job's, is still refused."""
+    run = run or Run(job.config.run_path)
+    return _with_its_commit(_with_its_models(_with_its_own_data(job, run), run), run)
 
 
-def _stored(job: Job) -> Any:
+def _stored(run: Run) -> Any:
     try:
-        return yaml.safe_load((job.config.run_path / "config.yaml").read_bytes())
+        return yaml.safe_load((run.path / "config.yaml").read_bytes())
     except (OSError, yaml.YAMLError):
         return None
 
 
-def _with_its_own_data(job: Job) -> Job:
+def _with_its_own_data(job: Job, run: Run) -> Job:
     """Keeps the files and the scorer of a run on the user's questions, and writes out what is in force.
 
     A stored config that lacks one of these keys is from a release that had another default.
@@ -47,7 +48,7 @@ def _with_its_own_data(job: Job) -> Job:
     if not isinstance(data, Local):
         return job
     now = dict(job.composed["data"])
-    then = _at(_stored(job), "data") if any(job.config.run_path.glob("episodes/*.json")) else {}
+    then = _at(_stored(run), "data") if any(run.path.glob("episodes/*.json")) else {}
     for key in ("office", "subfolders"):
         now[key] = getattr(data, key) and (not then or bool(then.get(key)))
     if now.get("scorer") is None:
@@ -58,12 +59,12 @@ def _with_its_own_data(job: Job) -> Job:
     return job if now == job.composed["data"] else Job.of({**job.composed, "data": now}, job.labels)
 
 
-def _with_its_commit(job: Job) -> Job:
+def _with_its_commit(job: Job, run: Run) -> Job:
     """A dataset stays at the commit that the run recorded, unless the user now names another revision."""
-    data, run = job.config.data, Run(job.config.run_path)
+    data = job.config.data
     if not isinstance(data, Tabular) or is_commit(data.revision) or not run.exists:
         return job
-    then = _at(_stored(job), "data")
+    then = _at(_stored(run), "data")
     if then.get("dataset") != data.dataset or data.revision not in (None, then.get("revision")):
         return job
     run.check_format()
@@ -74,7 +75,7 @@ def _with_its_commit(job: Job) -> Job:
     return replace(job, config=job.config.model_copy(update={"data": pinned}))
 
 
-def _with_its_models(job: Job) -> Job:
+def _with_its_models(job: Job, run: Run) -> Job:
     config = job.config
     revised = [
         (config_key(role), revision)
@@ -82,7 +83,7 @@ def _with_its_models(job: Job) -> Job:
         for revision in REVISIONS
         if getattr(model, revision.key) == revision.after
     ]
-    if not revised or not (stored := _stored(job)):
+    if not revised or not (stored := _stored(run)):
         return job
     composed = deepcopy(dict(job.composed))
     for place, (key, before, after) in revised:

@@ -4,7 +4,8 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from docvqa.api.optimize.folder import CANDIDATES, Journal, SearchFolder, SearchStopped
+from docvqa.api.optimize.folder import Journal, SearchFolder, SearchStopped
+from docvqa.api.optimize.plan import CANDIDATES, ORIGINAL
 from docvqa.api.optimize.sections import Section
 from docvqa.core.files import short_hash
 from docvqa.core.models import Usage, total_of
@@ -17,7 +18,6 @@ from docvqa.runs.results import Grader
 log = logging.getLogger(__name__)
 
 Candidate = Mapping[str, str]
-ORIGINAL = "original"
 _TRIES = 2
 
 

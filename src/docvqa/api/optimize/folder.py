@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from docvqa.api.evaluate import RunReport, evaluate_on
-from docvqa.api.optimize.plan import Plan
+from docvqa.api.optimize.plan import CANDIDATES, Plan
 from docvqa.api.optimize.sections import Section
 from docvqa.config.schema import Job
 from docvqa.core.errors import DocvqaError, SetupError
@@ -25,8 +25,6 @@ from docvqa.runs.find import runs_under
 from docvqa.runs.fingerprint import describe
 
 JOURNAL = "search.json"
-# Hidden, so that a report on the folder has the held-out runs alone.
-CANDIDATES = ".candidates"
 REFLECTIONS = "reflections"
 _SPENDING = "spending"
 

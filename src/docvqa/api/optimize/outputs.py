@@ -5,8 +5,9 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from docvqa.api.optimize.candidates import ORIGINAL, Candidate, Candidates
+from docvqa.api.optimize.candidates import Candidate, Candidates
 from docvqa.api.optimize.folder import SearchStopped
+from docvqa.api.optimize.plan import ORIGINAL
 from docvqa.core.files import atomic_folder, make_folder, write_atomic
 from docvqa.core.text import pluralise
 from docvqa.prompts import SUFFIX

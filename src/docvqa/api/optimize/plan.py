@@ -8,15 +8,20 @@ from typing import Any
 
 from docvqa.benchmarks import Selection
 from docvqa.benchmarks.filters import lot_of
+from docvqa.config.revisions import as_begun
 from docvqa.config.schema import Job, RunConfig
 from docvqa.core.errors import SetupError
 from docvqa.core.questions import Sample
 from docvqa.core.text import pluralise
 from docvqa.models import ModelConfig
 from docvqa.reports.trials import cluster_of
+from docvqa.runs import Run
 from docvqa.runs.locks import Shard
 
 REFLECTOR = "reflector"
+# Hidden, so that a report on the folder has the held-out runs alone.
+CANDIDATES = ".candidates"
+ORIGINAL = "original"
 
 
 @dataclass(frozen=True)
@@ -52,9 +57,10 @@ class Plan:
         config = job.config
         _check_settings(config, options)
         reflector = {"lm": config.lm, "vlm": config.vlm, **config.models}[options.reflector]
-        dev, held_out = (_part(config, part) for part in ("dev", "held_out"))
+        job = as_begun(_for_search(job, options), Run(config.run_path / CANDIDATES / ORIGINAL))
+        dev, held_out = (_part(job.config, part) for part in ("dev", "held_out"))
         train, validation = _divided(dev.samples, options)
-        plan = cls(_for_search(job, options), options, reflector, dev, train, validation, held_out.samples)
+        plan = cls(job, options, reflector, dev, train, validation, held_out.samples)
         least = len(validation) + plan.round_episodes + plan.closing_episodes
         if options.max_episodes is not None and options.max_episodes < least:
             raise SetupError(
@@ -93,7 +99,7 @@ def _check_settings(config: RunConfig, options: SearchOptions) -> None:
 
 
 def _part(config: RunConfig, part: str) -> Selection:
-    selection = config.data.model_copy(update={"part": part}).load(config.cache_dir)
+    selection = config.data.model_copy(update={"part": part}).load(config.cache_dir, config.output_dir)
     scored = [sample for sample in selection.samples if sample.item.gold]
     if (count := len({cluster_of(sample.item) for sample in scored})) < 2:
         raise SetupError(

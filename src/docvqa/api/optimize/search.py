@@ -15,8 +15,9 @@ import gepa
 from gepa.core.callbacks import CandidateRejectedEvent, ValsetEvaluatedEvent
 from gepa.core.state import GEPAState
 
-from docvqa.api.optimize.candidates import ORIGINAL, Candidate, Candidates
+from docvqa.api.optimize.candidates import Candidate, Candidates
 from docvqa.api.optimize.folder import SearchStopped
+from docvqa.api.optimize.plan import ORIGINAL
 from docvqa.api.optimize.reflector import Reflector
 from docvqa.core.files import short_hash
 from docvqa.core.questions import Sample
