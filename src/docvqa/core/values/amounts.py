@@ -16,6 +16,8 @@ _NUMBER = {
     )
     for point, marks in ((".", ",' "), (",", ".' "))
 }
+# As Python and spreadsheets write a float. Without the exponent's sign, "1E3" may be a code.
+_SCIENTIFIC = re.compile(r"(-?\d(?:\.\d+)?)[eE]([-+]\d\d?)")
 _PERCENT = {"%", "percent", "pct", "prozent", "pourcent", "porciento"}
 _SCALES = {
     name: power
@@ -67,6 +69,8 @@ def with_scale(text: str, scale: str) -> str:
 
 def read_amount(text: str, convention: Convention | None = None, *, nouns: bool = True) -> Value | None:
     """Reads a short, plain text that is one amount. With `nouns`, words may follow, as in "12 ships"."""
+    if found := _SCIENTIFIC.fullmatch(text):
+        return Value(_scaled(found[1], int(found[2])))
     text = _in_digits(text)
     if not (parts := _AROUND_A_NUMBER.fullmatch(text)):
         return None

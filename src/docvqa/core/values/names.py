@@ -67,7 +67,7 @@ def units() -> dict[str, str]:
     """The short name of each unit, by its American and British names: "metres" gives "m"."""
     from babel.units import format_unit
 
-    table = {}
+    table: dict[str, str] = {}
     for kind, names in _UNITS.items():
         for unit in names.split():
             spellings = [
