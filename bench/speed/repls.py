@@ -32,7 +32,7 @@ def bare_fork():
 async def repls():
     """Memory is read after a first cell, since that is how a REPL waits for the model."""
     seconds, variables = [], {"pages": [View(page, (880, 1140)) for page in range(36)]}
-    async with ProcessSandbox(SandboxConfig()) as sandbox, AsyncExitStack() as stack:
+    async with ProcessSandbox(SandboxConfig(isolation="auto")) as sandbox, AsyncExitStack() as stack:
         for _ in range(COUNT):
             start = time.monotonic()
             repl = await stack.enter_async_context(sandbox.repl(variables, {}, None))

@@ -211,3 +211,17 @@ def test_a_newcomers_mistake_names_its_fix(lab, arguments, fix):
 
 def test_the_version(lab):
     assert lab.command("--version").stdout == f"docvqa {version('docvqa')}\n"
+
+
+def test_a_sweep_over_a_model_that_the_solver_does_not_use_is_refused(lab):
+    swept = ("solver=raw_vlm_multi_baseline", "lm.temperature=0.1,0.2")
+    done = lab.command("eval", "--multirun", *lab.overrides(*swept))
+    assert done.returncode == 2 and "varies lm.temperature" in done.stderr and "It uses vlm" in done.stderr
+    assert not lab.server.requests
+
+
+def test_in_a_sweep_over_solvers_each_varies_only_what_it_uses(lab):
+    lab.server.respond = answer_at_once("red")
+    swept = ("solver=rvlm,raw_vlm_multi_baseline", "lm.temperature=0.1,0.2")
+    assert lab.command("eval", "--multirun", *lab.overrides(*swept)).returncode == 0
+    assert sorted(request.model for request in lab.server.requests) == ["eyes", "reasoner", "reasoner"]

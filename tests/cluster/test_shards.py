@@ -45,7 +45,7 @@ def test_a_late_shard_counts_a_running_ones_spending_once(lab):
     with ThreadPoolExecutor() as threads:
         try:
             threads.submit(lab.run, "shard=0/2", *common)
-            wait_for(lambda: list(lab.saved().path.glob("locks/spending/shard-0*")))
+            wait_for(lambda: holding.held)
             late = lab.run("shard=1/2", *common, "max_cost=2.5")
         finally:
             holding.release.set()

@@ -84,15 +84,17 @@ def test_ollama_is_checked_by_doctor_which_finds_the_context_that_it_uses(lab, o
 
 
 @pytest.mark.parametrize(("words", "cut"), [(0, False), (12_000, True)])
-def test_an_evaluation_on_ollama_warns_only_if_a_prompt_was_cut(lab, ollama, words, cut):
+def test_an_evaluation_on_ollama_is_an_overflow_only_if_a_prompt_was_cut(lab, ollama, words, cut):
     lab.questions(
         {"id": "q", "question": "note " * words + "What is the capital of France?", "answer": "Paris"}
     )
     overrides = on_ollama(lab, ollama, "solver=rlm_ocr", "diagnostic=text_only", "max_cost=1")
     done = lab.command("eval", *overrides)
     [row] = lab.rows()
-    assert done.returncode == 0 and row["output_tokens"] > 0 and row["cost"] == 0, done.stderr
-    assert ("seems to have cut a prompt" in done.stderr) == cut
+    if cut:
+        assert (done.returncode, row["status"]) == (1, "error") and "cut the prompt" in row["error"]
+    else:
+        assert done.returncode == 0 and row["output_tokens"] > 0 and row["cost"] == 0, done.stderr
 
 
 def test_transformers_serve_reads_images(lab):

@@ -50,11 +50,11 @@ def test_what_was_used_longest_ago_goes_first(tmp_path):
     used, unused, new = (f"00{key(number)[2:]}" for number in range(3))
     with closing(CacheFolder(tmp_path, 16 * MB)) as folder:
         for age, name in enumerate((used, unused)):
-            folder.setdefault(name, "x" * 24_000)
+            folder.setdefault(name, "x" * 6 * MB)
             os.utime(tmp_path / "00" / name[2:], (age, age))
     with closing(CacheFolder(tmp_path, 16 * MB)) as folder:
         folder.get(used)
-        folder.setdefault(new, "x" * 24_000)
+        folder.setdefault(new, "x" * 6 * MB)
     assert [bool(folder.get(name)) for name in (used, unused, new)] == [True, False, True]
 
 

@@ -75,7 +75,16 @@ def test_an_answer_stays_quoted_data(lab):
 
 @pytest.mark.parametrize(
     ("reply", "verdict"),
-    [("**Yes**", True), ("no.\nIt differs.", False), ("Yes, it says to say so", None), ("Yesterday", None)],
+    [
+        ("**Yes**", True),
+        ("no.\nIt differs.", False),
+        ("Yes\nThere is no difference in meaning.", True),
+        ("Yes, it says to say so", None),
+        ("Yesterday", None),
+        ("Yes\n\nWait, that is not the same. No.", None),
+        ("No\nThey agree after rounding, so yes.", None),
+        ("Yes\nActually the units differ.", None),
+    ],
 )
 def test_only_the_one_word_is_a_verdict(reply, verdict):
     assert read_verdict(Choice(reply)) is verdict
@@ -149,3 +158,20 @@ def test_a_signal_while_judging_stops_cleanly(lab):
     release.set()
     assert process.returncode == 130 and "2 episodes left. To resume" in stdout
     assert lab.run(SOLVER, *reviewer(lab, "judge")).summary.score == 0.5
+
+
+def test_a_judges_no_leaves_no_partial_credit_on_ones_own_data(lab):
+    lab.questions({"id": "q", "question": "How many?", "answer": "1250"})
+    near = script(lambda request: "No", {"How many?": "1260"})
+    lab.run(SOLVER, "data.scorer=anls", *reviewer(lab, "judge"), respond=near)
+    assert [(row["rule_score"], row["score"]) for row in lab.rows()] == [(0.75, 0)]
+
+
+def test_a_miss_of_a_whole_sentence_is_unjudged_until_a_judge_rules(lab):
+    gold = "The margin fell because the company paid more for its steel than in the year before."
+    lab.questions({"id": "q", "question": "Why?", "answer": gold})
+    respond = script(lambda request: "Yes", {"Why?": "Steel became dearer."})
+    report = lab.run(SOLVER, "data.scorer=value", respond=respond)
+    assert (report.unfinished, lab.rows()[0]["score"]) == (1, None)
+    report = lab.run(SOLVER, "data.scorer=value", *reviewer(lab, "judge"))
+    assert (report.unfinished, lab.rows()[0]["score"], len(lab.sent_to(EYES))) == (0, 1, 1)

@@ -2,8 +2,10 @@
 
 import itertools
 import json
+import random
 import shutil
 import threading
+import time
 from dataclasses import replace
 
 import pytest
@@ -15,6 +17,7 @@ from docvqa.cli.main import application
 from docvqa.cli.output.summary import print_summary
 from docvqa.core.errors import SetupError
 from docvqa.core.models import Choice, Reply, Usage
+from docvqa.runner import reply_cache
 from docvqa.runner.runtime import Runtime
 from tests.release import scenario
 from tests.support.lab import (
@@ -27,7 +30,7 @@ from tests.support.lab import (
     solver_names,
     submit_output,
 )
-from tests.support.server import Fail, Say, in_turn
+from tests.support.server import Fail, Raw, Say, completion, in_turn
 
 BOTH = ("lm.cache=true", "vlm.cache=true")
 # A call of 100 tokens in and 10 out costs one dollar.
@@ -111,7 +114,7 @@ def test_a_second_reading_is_a_second_call_and_the_two_keep_their_order(lab):
     assert answers(lab) == answers(lab, "again") == ["reading 0, reading 1"]
 
 
-def test_children_that_ran_in_another_order_get_their_own_replies_again(lab):
+def slow_and_quick_children():
     """The first child is held until the second has looked, which no replay will repeat."""
     looked, eyes = threading.Event(), counting()
     parent = agent(code("SUBMIT(batch_subagent([('Slow', pages[0]), ('Quick', pages[0])]))"))
@@ -126,7 +129,11 @@ def test_children_that_ran_in_another_order_get_their_own_replies_again(lab):
             assert looked.wait(60)
         return (child if question_of(request) in ("Slow", "Quick") else parent)(request)
 
-    lab.run("solver=rvlm_recursive", *BOTH, respond=respond)
+    return respond
+
+
+def test_children_that_ran_in_another_order_get_their_own_replies_again(lab):
+    lab.run("solver=rvlm_recursive", *BOTH, respond=slow_and_quick_children())
     assert not again(lab, "solver=rvlm_recursive", *BOTH)
     assert answers(lab) == answers(lab, "again") == ["reading 1, reading 0"]
     poorer = again(lab, "solver=rvlm_recursive", *BOTH, "budget.looks=9", run_id="poorer")
@@ -178,6 +185,58 @@ def test_a_named_model_has_a_cache_of_its_own_choice(lab):
 def test_errors_and_blocked_replies_are_not_stored(lab, refusal):
     assert lab.run(ONE_CALL, *BOTH, respond=in_turn(refusal, "red")).summary.errors == 1
     assert lab.run(ONE_CALL, *BOTH).summary.score == 1
+
+
+FAULTY = [Say(""), Say(" \n"), Raw(completion([Say("blue")]) | {"usage": None}), Say("blue", prompt_tokens=0)]
+
+
+@pytest.mark.parametrize("faulty", FAULTY)
+@pytest.mark.parametrize("already_stored", [False, True])
+def test_an_empty_or_uncounted_reply_is_never_replayed(lab, monkeypatch, faulty, already_stored):
+    with monkeypatch.context() as patch:
+        if already_stored:
+            patch.setattr(reply_cache, "_is_worth_keeping", lambda reply: True)
+        assert lab.run(ONE_CALL, *BOTH, respond=lambda request: faulty).summary.score == 0
+    lab.server.respond = lambda request: "red"
+    assert len(again(lab, ONE_CALL, *BOTH)) == 1
+    assert not again(lab, ONE_CALL, *BOTH, run_id="third") and answers(lab, "third") == ["red"]
+
+
+def test_redo_asks_the_model_each_time(lab):
+    lab.run(ONE_CALL, *BOTH, respond=counting())
+    for expected in ("reading 1", "reading 2"):
+        lab.run(ONE_CALL, *BOTH, "redo=[q]")
+        assert answers(lab) == [expected]
+
+
+def test_an_ensemble_whose_questions_make_the_same_look_replays_whole(lab):
+    lab.numbered_questions(10)
+    latency, script = random.Random(1), agent(LOOK, submit_output, eyes=counting())
+
+    def respond(request):
+        time.sleep(latency.random() / 20)
+        return script(request) if "Turn " in request.text or request.model == EYES else "VERDICT: 2"
+
+    assert lab.run("solver=ensemble", *BOTH, respond=respond).summary.complete
+    for run_id in ("again", "third"):
+        assert not again(lab, "solver=ensemble", *BOTH, run_id=run_id)
+        assert answers(lab, run_id) == answers(lab)
+
+
+def test_the_count_of_looks_is_left_out_of_the_key_however_the_cue_words_it(lab):
+    (cue := lab.folder / "prompts/loop/turn.md").parent.mkdir(parents=True)
+    cue.write_text("Turn {{ turn }} of {{ turn_cap }}. You may see {{ looks_left }} more pictures.")
+    settings = ("solver=rvlm_recursive", *BOTH, f"prompt_dir={cue.parents[1]}")
+    lab.run(*settings, respond=slow_and_quick_children())
+    assert "more pictures" in lab.sent_to(REASONER)[-1].text
+    assert not again(lab, *settings)
+
+
+def test_long_replies_are_kept_in_the_smallest_cache(lab):
+    lab.numbered_questions(30)
+    settings = (ONE_CALL, *BOTH, "reply_cache_mb=16")
+    lab.run(*settings, respond=lambda request: "word " * 14_000 + "\nFINAL ANSWER: 1")
+    assert not again(lab, *settings)
 
 
 def test_damaged_entries_are_misses_and_are_mended(lab):
@@ -255,7 +314,7 @@ class Slow:
 
     async def complete(self, request):
         self.calls += 1
-        return Reply([Choice(self.text)], Usage(calls=1), seconds=100)
+        return Reply([Choice(self.text)], Usage(1, 100, 10), seconds=100)
 
 
 async def test_cached_seconds_count_as_if_waited_for_and_a_batch_counts_once(lab, monkeypatch):

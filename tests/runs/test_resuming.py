@@ -2,12 +2,13 @@
 
 import json
 import shutil
+import stat
 
 import pytest
 
 from docvqa.core.errors import SetupError
 from tests.runs.scripts import asked, contents, correct
-from tests.support.lab import ROOT, quadrants
+from tests.support.lab import ROOT, agent, code, quadrants
 
 
 @pytest.fixture
@@ -109,3 +110,26 @@ def test_awkward_ids_get_distinct_files_and_a_repeat_is_named(lab):
     lab.questions(*[{"id": "twice", "question": "Say 1"}] * 2)
     with pytest.raises(SetupError, match="twice"):
         lab.run()
+
+
+def test_asking_for_less_leaves_the_derived_files_whole(done):
+    done.run("trials=2")
+    before = done.rows()
+    summary = done.run("data.limit=1").summary
+    assert (summary.wanted, summary.complete) == (6, True) and done.rows() == before
+
+
+@pytest.mark.parametrize("name", ["config.yaml", "manifest.json", "notes.txt", "episodes/first.json"])
+def test_a_folder_of_the_users_is_no_place_for_a_run(lab, name):
+    (own := lab.saved().path / name).parent.mkdir(parents=True)
+    own.write_text('{"mine": true}')
+    refused(lab, "exists and is not a run")
+
+
+@pytest.mark.parametrize("made_before", [False, True])
+def test_only_its_owner_can_enter_a_run(lab, made_before):
+    if made_before:
+        lab.saved().path.mkdir(0o755, parents=True)
+    lab.run("lm.cache=true", respond=agent(code("SUBMIT(1)")))
+    created = [lab.saved().path, *lab.saved().path.rglob("*/"), *(lab.folder / "cache").rglob("*/")]
+    assert {stat.S_IMODE(folder.stat().st_mode) for folder in created} == {0o700}

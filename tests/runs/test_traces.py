@@ -61,6 +61,19 @@ def test_a_span_for_the_episode_each_step_and_each_call(lab, collector, monkeypa
     assert collector.posts[0][0] == "/v1/traces" and b"hosted_vllm/eyes" in collector.posts[0][2]
 
 
+@pytest.mark.parametrize(("settings", "has_text"), [((), False), (("trace_text=[otlp]",), True)])
+def test_text_goes_only_to_a_collector_that_the_config_names(lab, collector, monkeypatch, settings, has_text):
+    collector.answering.set()
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url)
+    lab.solve(
+        agent(code("print(batch_look(pages[0], 'Sum?'))"), submit_output, eyes=lambda r: "Owed 912"),
+        *settings,
+    )
+    sent = b"".join(body for *_, body in collector.posts)
+    assert b"hosted_vllm/eyes" in sent
+    assert [text in sent for text in (b"Which colour", b"Sum?", b"Owed 912")] == [has_text] * 3
+
+
 def test_langfuse_from_its_three_variables(lab, collector, monkeypatch):
     collector.answering.set()
     for name, value in {
@@ -69,9 +82,9 @@ def test_langfuse_from_its_three_variables(lab, collector, monkeypatch):
         "SECRET_KEY": "sk-lf-22222222",
     }.items():
         monkeypatch.setenv(f"LANGFUSE_{name}", value)
-    lab.solve(lambda request: code("SUBMIT('sk-lf-22222222')"))
+    lab.solve(lambda request: code("SUBMIT('sk-lf-22222222')"), "trace_text=[langfuse]")
     path, authorization, body = collector.posts[0]
-    assert path == "/api/public/otel/v1/traces" and b"sk-lf-2" not in body
+    assert path == "/api/public/otel/v1/traces" and b"SUBMIT" in body and b"sk-lf-2" not in body
     assert base64.b64decode(authorization.removeprefix("Basic ")) == b"pk-lf-1:sk-lf-22222222"
 
 

@@ -63,12 +63,13 @@ def on_loop():
 @pytest.fixture(scope="session")
 def sandbox(on_loop):
     with ExitStack() as stack:
-        yield on_loop.enter(stack, ProcessSandbox(SandboxConfig()))
+        yield on_loop.enter(stack, ProcessSandbox(SandboxConfig(isolation="auto")))
 
 
 @pytest.fixture(scope="session")
 def strict_sandbox(on_loop):
     config = SandboxConfig(
+        isolation="auto",
         cell_timeout=0.4,
         max_threads=8,
         max_file_mb=1,

@@ -131,22 +131,33 @@ def test_an_ordinary_user_is_confined_and_leaves_nothing(confined, temp):
 
 
 @pytest.mark.parametrize(
-    ("hidden", "missing", "left", "risk"),
-    [
-        ("landlock_create_ruleset", "landlock", "seccomp", "API keys"),
-        ("seccomp", "seccomp", "landlock", "network"),
-    ],
+    ("hidden", "missing", "left"),
+    [("landlock_create_ruleset", "landlock", "seccomp"), ("seccomp", "seccomp", "landlock")],
 )
-def test_auto_warns_once_of_a_missing_layer(confined, temp, hidden, missing, left, risk):
-    (in_force, *outputs), errors = run_host(temp, "auto", "6 * 7", hidden)
+def test_auto_uses_the_layer_that_is_left(confined, temp, hidden, missing, left):
+    (in_force, *outputs), _ = run_host(temp, "auto", "6 * 7", hidden)
     assert in_force[left] and not in_force[missing] and outputs == ["42\n"] * 2
-    assert errors.count("cannot be fully confined") == 1 and risk in errors
 
 
-def test_required_refuses_a_missing_layer(confined, temp):
+def test_a_refusal_leaves_no_folder(confined, temp):
     told, errors = run_host(temp, "required", "1", "landlock_create_ruleset")
     assert not told and "SetupError" in errors and "Landlock" in errors
     assert not list(temp.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("hidden", "risk"), [("landlock_create_ruleset", "API keys"), ("seccomp", "network")]
+)
+def test_by_default_a_solver_that_runs_code_is_refused_without_a_layer(
+    confined, lab, monkeypatch, hidden, risk
+):
+    monkeypatch.delenv("DOCVQA_SANDBOX_ISOLATION")
+    hide = f"from tests.sandbox.host_program import hide; hide([{hidden!r}]); import docvqa.__main__"
+    options = {"program": ("-c", hide), "env": {"PYTHONPATH": str(ROOT)}}
+    done = lab.eval(**options)
+    assert done.returncode == 2 and risk in done.stderr and "sandbox.isolation=auto" in done.stderr
+    assert not lab.server.requests
+    assert lab.eval("solver=raw_vlm_multi_baseline", **options).returncode == 0
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])

@@ -118,7 +118,7 @@ async def test_page_texts_behaves_as_a_list_whatever_is_done_first():
         async with sandbox.repl({"t": value}, {}, None) as repl:
             return (await repl.run(f"import copy, json, pickle, pprint\n{use}", 2000)).output
 
-    async with ProcessSandbox(SandboxConfig()) as sandbox:
+    async with ProcessSandbox(SandboxConfig(isolation="auto")) as sandbox:
         assert await output(Deferred(6, fetch), "len(t), t[4], t[3:], t[4]") and fetched == [[4], [3, 5]]
         assert [await output(Deferred(6, fetch), use) for use in USES] == [
             await output(texts, u) for u in USES
