@@ -9,7 +9,7 @@ from tests.runs.scripts import asked, correct, correct_except
 from tests.support.lab import agent, code
 from tests.support.server import Fail, Raw, Say, completion
 
-OVERFLOW = Fail(400, "This model's maximum context length is 8192 tokens.")
+OVERFLOW = Fail(400, "This model's maximum context length is 262144 tokens.")
 ONE_CALL = "solver=raw_vlm_multi_baseline"
 
 
