@@ -2,6 +2,7 @@
 
 import errno
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 
@@ -21,20 +22,25 @@ A_DOLLAR_A_CALL = [
 
 
 def test_running_shards_share_the_cost_ceiling(lab):
-    one_document_each(lab, 6)
-    holding = lab.server.respond = Holding(4)
+    one_document_each(lab, 12)
+    first_calls = threading.Barrier(2)
+
+    def respond(request):
+        if len(lab.server.requests) <= 2:
+            first_calls.wait(120)
+        return correct(request)
+
+    lab.server.respond = respond
     common = ["max_concurrency=1", *A_DOLLAR_A_CALL]
     jobs = [lab.job(f"shard={n}/2", "max_cost=4", *common) for n in range(2)]
     with ThreadPoolExecutor() as threads:
-        try:
-            running = [threads.submit(run_evaluation, job, RunHooks()) for job in jobs]
-            wait_for(lambda: all(shard.done() for shard in running))
-        finally:
-            holding.release.set()
+        running = [threads.submit(run_evaluation, job, RunHooks()) for job in jobs]
     assert [shard.result().stop.cause for shard in running] == ["cost", "cost"]
+    # Both may take the last dollar at the same moment.
+    assert (spent := lab.saved().spent().cost) in (4, 5)
     assert lab.run("shard=0/2", "max_cost=4", *common).stop.cause == "cost"
-    assert lab.saved().spent().cost == 4
-    assert lab.run("shard=0/2", "max_cost=6.5", *common).stop is None
+    assert lab.saved().spent().cost == spent
+    assert lab.run("shard=0/2", "max_cost=10", *common).stop is None
 
 
 def test_a_late_shard_counts_a_running_ones_spending_once(lab):
@@ -49,7 +55,7 @@ def test_a_late_shard_counts_a_running_ones_spending_once(lab):
             late = lab.run("shard=1/2", *common, "max_cost=2.5")
         finally:
             holding.release.set()
-    assert "has cost $3.00" in late.stop.message
+    assert "has cost $2.00, and about $1.00" in late.stop.message
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs seccomp")

@@ -26,6 +26,9 @@ KEY = "dummy-key-0123456789"
 def use(pool, server, monkeypatch):
     for name in ("OPENAI_API_KEY", "OPENROUTER_API_KEY", "GEMINI_API_KEY"):
         monkeypatch.setenv(name, KEY)
+    for name in ("OPENAI", "OPENROUTER", "GEMINI", "VERTEXAI"):
+        monkeypatch.setenv(f"{name}_BASE_URL" if name == "OPENAI" else f"{name}_API_BASE", server.url)
+    monkeypatch.setenv("AWS_BEDROCK_RUNTIME_ENDPOINT", server.url)
 
     def use(name, *overrides, role="lm"):
         return pool.connect(

@@ -90,7 +90,7 @@ def test_errors_count_as_zero_and_are_shown(lab):
 
 def test_a_failure_is_final_and_is_never_the_answer_unknown(lab):
     lab.questions({"id": "q", "question": "Who?", "answer": "Unknown"})
-    ending = lab.run(respond=lambda request: Fail(400, "maximum context length"))
+    ending = lab.run(respond=agent(code("1"), Fail(400, "maximum context length")))
     assert (ending.unfinished, ending.summary.statuses, ending.summary.score) == (0, {"failed": 1}, 0)
 
 

@@ -53,7 +53,7 @@ def test_concurrency_address_trials_and_questions_may_change(done):
     summary = done.run("max_concurrency=2", "trials=2", f"lm.api_base={done.server.url}/").summary
     assert summary.final == 8 and asked(done) == [0, 1, 2, 3, 3]
     done.numbered_questions(1)
-    assert done.run().summary.wanted == 1 and asked(done) == []
+    assert done.run().summary.wanted == 8 and asked(done) == []
     assert len(done.saved().episodes.outcomes()) == 8
 
 

@@ -20,8 +20,9 @@ RoleT = TypeVar("RoleT", bound=str)
 # Calls in flight may hold only this share of what is left, so the limit holds if they cost four times as
 # much as was expected.
 _SHARE_IN_FLIGHT = 0.25
-# The share of its time that a shard may spend on reading what the others have paid.
-_READING_SHARE = 0.05
+# The share of its time that a shard may spend on reading what the others have paid, while more than so many
+# calls are left in the limit. After that it reads before every call.
+_READING_SHARE, _MANY_CALLS = 0.05, 1000
 _CHARACTERS_IN_AN_IMAGE = 4000
 # Ten cents must not seem less than the sum of ten one-cent calls.
 _ROUNDING = 1e-9
@@ -105,7 +106,9 @@ class Account:
         return sum(reserved or 0 for _, reserved in self._in_flight.values())
 
     def _left(self, limit: float) -> float:
-        if self._shared and (began := time.monotonic()) >= self._next_reading:
+        began, usual_cost = time.monotonic(), (self._paid.cost or 0) / max(self._paid.calls, 1)
+        is_near = limit - sum(self._totals()) < _MANY_CALLS * usual_cost
+        if self._shared and (is_near or began >= self._next_reading):
             self._others |= spending_in(self._folder, but=self._file)
             self._next_reading = began + (time.monotonic() - began) / _READING_SHARE
         return limit - sum(self._totals())
