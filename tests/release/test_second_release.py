@@ -110,3 +110,13 @@ def test_runs_of_a_scorer_that_was_edited_in_between_are_neither_compared_nor_po
         say("compare", "runs/own_scorer", "runs/edited")
     rows = tables("report", "runs/own_scorer", "runs/edited")["scores"]
     assert sorted(row["avg@1"] for row in rows) == [0.5, 0.75]
+
+
+@pytest.mark.parametrize(("name", "scores"), [("unfinished", [2.75 / 4]), ("judged", [3 / 4, 3.75 / 4])])
+def test_a_new_run_shares_a_row_unless_a_judges_no_now_takes_partial_credit_away(stored, name, scores):
+    stored.run(*overrides(stored, name))
+    stored.run(*overrides(stored, name)[:-1], "data.scorer=anls", "run_id=new")
+    assert sorted(row["avg@1"] for row in tables("report", f"runs/{name}", "runs/new")["scores"]) == scores
+    if scores[1:]:
+        with pytest.raises(SetupError, match="whether partial credit stands"):
+            say("compare", f"runs/{name}", "runs/new")

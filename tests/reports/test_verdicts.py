@@ -47,13 +47,6 @@ def test_runs_that_are_scored_differently_are_not_compared(here, other, named):
     assert "**" not in bold and "not scored alike" in bold
 
 
-def test_a_judges_no_must_mean_the_same_on_both_sides(here):
-    write_run(here / "a", right(20, of=20), grading=JUDGED)
-    write_run(here / "b", right(20, of=20), grading=JUDGED.model_copy(update={"official_scorer": None}))
-    with pytest.raises(SetupError, match="whether partial credit stands"):
-        say("compare", "a", "b")
-
-
 def test_runs_with_different_gold_answers_do_not_pool(here):
     write_run(here / "t1", right(2, of=2), [item("q0", Gold(answers=("yes", "yep")))])
     write_run(here / "t2", right(2, of=2), [item("q0", Gold(answers=("yep", "yes")))])

@@ -94,7 +94,8 @@ def is_measured(result: Result) -> bool:
 
 def _not_run(read: RunResults) -> Iterator[Item]:
     """A question for each episode that is still to run. A copy of a run adds none."""
-    wanted, closed = {}, set()
+    wanted: dict[object, Item] = {}
+    closed: set[object] = set()
     for run, results in read:
         manifest = run.manifest
         origin = manifest.run_id, manifest.created

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from docvqa.core.questions import Gold, Reviewer
+from docvqa.core.questions import Gold, Grading, Reviewer
 from docvqa.core.text import join_truncated, pluralise
 from docvqa.reports.caveats import caveats_of
 from docvqa.reports.independence import CachedUses, cached_uses, share_replies
@@ -63,6 +63,7 @@ class RunGroup:
             )
             and not self.clashes(other)
             and not self._scored_otherwise(other)
+            and not self._rejected_otherwise(other)
             and all(other.golds.get(key, gold) == gold for key, gold in self.golds.items())
             and not any(
                 shown_differently(self.contents[key].item, other.contents[key].item, self.manifest)
@@ -98,14 +99,18 @@ class RunGroup:
         ]
         if ours.judge and theirs.judge and ours.judge_sees_page != theirs.judge_sees_page:
             found.append("whether the judge sees the page")
-        keeps_credit = {one.scorer == one.official_scorer for one in (ours, theirs)}
-        if ours.judge and not found and len(keeps_credit) > 1:
+        if not found and self._rejected_otherwise(other):
             found.append("whether partial credit stands after the judge's no")
         if ids := self.other_golds(other):
             found.append(f"the gold answers of {pluralise(len(ids), 'question')} ({join_truncated(ids)})")
         if not found and (ids := self._scored_otherwise(other)):
             found.append(f"the scorer's code, which gave one answer two scores ({join_truncated(ids)})")
         return found
+
+    def _rejected_otherwise(self, other: "RunGroup") -> bool:
+        """Whether partial credit stood after a judge's no in one, and was taken away in the other."""
+        results = (result for _, own in (*self.read, *other.read) for result in own)
+        return len({bool(r.score) for r in results if r.verdict is False and r.rule_score}) > 1
 
     def _scored_otherwise(self, other: "RunGroup") -> list[str]:
         """A scorer of the user's own may have been edited between two runs, and kept its name."""
@@ -244,6 +249,11 @@ class RunGroup:
             yield "it pools question files that have no id in common"
 
 
+def chosen_grading(manifest: Manifest) -> Grading:
+    """Without `official_scorer`, which releases record differently, and which seldom changes a score."""
+    return manifest.grading.model_copy(update={"official_scorer": None})
+
+
 def _in_order(gold: Gold | None) -> Gold | None:
     """The order of the alternatives changes no score."""
     return gold and gold.model_copy(
@@ -281,7 +291,13 @@ def group_runs(runs: Iterable[Run]) -> list[RunGroup]:
     groups = []
     for run in runs:
         m = run.manifest
-        key = m.fingerprint, m.benchmark, m.split, m.grading, m.early_stop and (m.early_stop, m.trials)
+        key = (
+            m.fingerprint,
+            m.benchmark,
+            m.split,
+            chosen_grading(m),
+            m.early_stop and (m.early_stop, m.trials),
+        )
         own = RunGroup.of(run)
         independent = (group for group in alike[key] if not own.shares_replies_with(group))
         if group := next(filter(own.agrees_with, independent), None):

@@ -8,7 +8,7 @@ import numpy as np
 from docvqa.reports.misses import REASONS, miss_in
 from docvqa.reports.standing import is_measured
 from docvqa.reports.tables.cells import ABSENT, Cell, Line, Table, gap_cells, number, points, share, text
-from docvqa.reports.tables.groups import RunGroup
+from docvqa.reports.tables.groups import RunGroup, chosen_grading
 from docvqa.reports.tables.rows import ReportRow
 from docvqa.reports.trials import average
 
@@ -104,7 +104,7 @@ def _controls(black: RunGroup, real: RunGroup) -> bool:
     ours, theirs = black.manifest, real.manifest
     return (
         ours.setup | {"diagnostic": "none"} == {"diagnostic": "none"} | theirs.setup
-        and (ours.grading, ours.early_stop) == (theirs.grading, theirs.early_stop)
+        and (chosen_grading(ours), ours.early_stop) == (chosen_grading(theirs), theirs.early_stop)
         and real.agrees_with(black)
         and not black.scored_trials.keys().isdisjoint(real.scored_trials)
     )

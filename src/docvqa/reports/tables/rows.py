@@ -14,7 +14,7 @@ import yaml
 
 from docvqa.core.text import pluralise
 from docvqa.reports.tables.cells import Cell, Line, text
-from docvqa.reports.tables.groups import RunGroup, group_runs
+from docvqa.reports.tables.groups import RunGroup, chosen_grading, group_runs
 from docvqa.runs import Run
 from docvqa.runs.fingerprint import fingerprint, orders
 
@@ -84,7 +84,7 @@ def by_benchmark(rows: Sequence[ReportRow]) -> dict[str, list[ReportRow]]:
 
 def settings(group: RunGroup) -> dict[str, Any]:
     manifest = group.manifest
-    grading = manifest.grading.model_dump(exclude={"submission", "extras"})
+    grading = chosen_grading(manifest).model_dump(exclude={"submission", "extras"})
     stopping = manifest.early_stop and f"{manifest.early_stop}@{manifest.trials}"
     setup = {key: value for key, value in manifest.parts.items() if key != _TYPE}
     return setup | grading | {"early_stop": stopping}
