@@ -77,7 +77,7 @@ def import_submission(path: Path, job: Job) -> Run:
     predictions = {
         prediction.item.id: prediction for prediction in read_predictions(path, grading.submission)
     }
-    selection = config.data.load(config.cache_dir)
+    selection = config.data.load(config.cache_dir, config.output_dir)
     if strangers := sorted(predictions.keys() - set(selection.split_ids)):
         raise SetupError(
             f"{path} answers {listed(strangers)} that {config.data.name}/{config.data.split} does not have. "
