@@ -80,7 +80,8 @@ def test_a_scorer_is_used_by_the_run_its_reports_and_its_vote(lab):
     assert (row["avg@1"], row["SC@2"], row["scorer"]) == (0.5, 0.5, 'tolerance.Within {"share":0.1}')
 
     (lab.folder / "tolerance.py").unlink()
-    lost = lab.command("report", "runs")
+    assert json.loads(lab.command("report", "runs", "-f", "json").stdout)["tables"][0]["rows"] == [row]
+    lost = lab.command("score", "runs")
     assert lost.returncode == 2 and "Cannot load the scorer tolerance.Within" in lost.stderr
     assert lab.command("score", "runs", "--scorer", "exact").returncode == 0
     assert [row["score"] for row in lab.rows()] == [0] * 4
