@@ -8,8 +8,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+from docvqa.answers.values import values_in
 from docvqa.core.questions import Gold, Item
-from docvqa.core.values import values_in
 from docvqa.scoring import scorer
 
 

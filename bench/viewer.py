@@ -18,8 +18,8 @@ from docvqa.core.events import Observation
 from docvqa.core.messages import user
 from docvqa.core.questions import Evidence
 from docvqa.reports.viewer.report import write_report
-from docvqa.runs import Run
-from docvqa.runs.format import Preview
+from docvqa.storage import Run
+from docvqa.storage.format import Preview
 from tests.support.runs import PAGE_SIZE, item, look, write_run
 from tests.viewer.samples import address_of, chromium, step
 

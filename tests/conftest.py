@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from docvqa.core.secrets import is_secret_name
+from docvqa.util.secrets import is_secret_name
 from tests.support.lab import Lab
 from tests.support.server import ScriptedServer
 from tests.support.warm import end_all, keep_warm

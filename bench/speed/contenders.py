@@ -9,9 +9,8 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from bench.speed.measure import ROOT, measure, module, serving
+from bench.speed.measure import CACHE, ROOT, measure, module, serving
 
-CACHE = ROOT / "data" / "bench-v1"
 DOCVQA = str(Path(sys.executable).with_name("docvqa"))
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from docvqa.config.compose import compose_config
 from docvqa.config.schema import Job
-from docvqa.runs import Run
-from docvqa.runs.content import content_digest
+from docvqa.storage import Run
+from docvqa.storage.content import content_digest
 
 
 def fill(run, config):

@@ -14,6 +14,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+CACHE = ROOT / "data" / "bench-v1"
 SAMPLE_SECONDS = 0.1
 
 

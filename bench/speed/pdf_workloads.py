@@ -17,7 +17,7 @@ from PIL import Image
 from reportlab.pdfgen.canvas import Canvas
 
 from bench.speed import script
-from bench.speed.contenders import CACHE
+from bench.speed.measure import CACHE
 from bench.speed.workloads import WORDS, page
 
 SAMPLES = sorted(map(Path, glob.glob(os.environ.get("MMLONGBENCH", ""))))  # noqa: PTH207

@@ -10,11 +10,11 @@ from collections import Counter
 from pathlib import Path
 
 from bench.speed import pdf_workloads
-from bench.speed.contenders import CACHE, scratch
-from bench.speed.measure import ROOT, measure, module
+from bench.speed.contenders import scratch
+from bench.speed.measure import CACHE, ROOT, measure, module
 from docvqa.core.geometry import Box
 from docvqa.pages import Block
-from docvqa.text.search import Index
+from docvqa.text.find.search import Index
 
 RELEASE = "360bc9f"
 

@@ -7,7 +7,7 @@ import pytest
 
 import docvqa
 from docvqa.api.doctor import Doctor
-from docvqa.core.cache import SharedState
+from docvqa.core.concurrency import SharedState
 from docvqa.core.errors import SetupError
 from docvqa.core.models import Choice, ImageLimits, Reply, Usage
 from docvqa.reports.viewer.episode import EpisodeView

@@ -9,7 +9,7 @@ from PIL import Image
 
 from docvqa.benchmarks import Answered, submission_rows
 from docvqa.benchmarks.page_cache import ExtractedPages, TableDocument
-from docvqa.benchmarks.tables import Columns, read_rows
+from docvqa.benchmarks.table_files import Columns, read_rows
 from docvqa.core.errors import PageError, SetupError
 from tests.support.datasets import png, write_docvqa2026
 

@@ -4,9 +4,9 @@ import pytest
 from pydantic import ValidationError
 
 from docvqa.core.errors import PageError, SetupError
+from docvqa.core.fingerprint import describe
 from docvqa.core.geometry import Box
 from docvqa.core.questions import Evidence
-from docvqa.runs.fingerprint import describe
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from docvqa.benchmarks import NeedleSettings, write_needles
 from docvqa.benchmarks.needles import geometry
 from docvqa.benchmarks.needles.canvas import label_width, value_width
 from docvqa.benchmarks.needles.puzzles import FEWEST_LABELS, FIRST, SECOND, make_puzzle
-from docvqa.runs.fingerprint import describe
+from docvqa.core.fingerprint import describe
 
 SMALL = {"count": 12, "page_size": [1200, 700], "pages": 2}
 

@@ -3,8 +3,8 @@ import pytest
 from docvqa.api.dry_run import dry_run
 from docvqa.cli.errors import Reported
 from docvqa.cli.output.dry_run import print_dry_run
-from docvqa.core.secrets import Redactor
-from docvqa.runs.fingerprint import describe
+from docvqa.core.fingerprint import describe
+from docvqa.util.secrets import Redactor
 from tests.pages.samples import FILES as PAGE_FILES
 from tests.support.lab import answer_at_once, solver_names, write_pdf
 

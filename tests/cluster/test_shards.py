@@ -8,11 +8,11 @@ from importlib.util import find_spec
 
 import pytest
 
-from docvqa.api.evaluate import run_evaluation
 from docvqa.core.errors import SetupError
-from docvqa.core.secrets import secrets_in_urls
+from docvqa.runner.evaluation import run_evaluation
 from docvqa.runner.scheduler import RunHooks
-from docvqa.runs.locks import Shard, claim
+from docvqa.storage.locks import Shard, claim
+from docvqa.util.secrets import secrets_in_urls
 from tests.cluster.sweeps import one_document_each
 from tests.runs.scripts import Holding, correct, wait_for
 

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from docvqa.cli.main import application
 from docvqa.core.errors import SetupError
-from docvqa.runs.find import runs_under
+from docvqa.storage.find import runs_under
 from tests.optimize import world
 from tests.optimize.world import HINT, REFLECTOR, arguments
 from tests.support.lab import EYES, REASONER

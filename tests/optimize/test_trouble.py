@@ -4,7 +4,7 @@ import pytest
 
 from docvqa.cli.output import dollars
 from docvqa.core.errors import SetupError
-from docvqa.runs.find import runs_under
+from docvqa.storage.find import runs_under
 from tests.optimize import world
 from tests.optimize.test_search import held_out_scores, optimize, parcels  # noqa: F401
 from tests.optimize.world import REFLECTOR

@@ -58,4 +58,4 @@ def drawn_by(path, content, size=(600, 800)):
 
 def pdf_workers(pid=None):
     children = [child for child in psutil.Process(pid).children() if child.status() != psutil.STATUS_ZOMBIE]
-    return [child for child in children if "docvqa.pages.pdf_worker" in child.cmdline()]
+    return [child for child in children if "docvqa.pages.pdf.worker" in child.cmdline()]

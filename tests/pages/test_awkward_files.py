@@ -8,8 +8,9 @@ from PIL import ExifTags
 from docvqa.core.errors import PageError
 from docvqa.core.geometry import Box
 from docvqa.core.models import ImageLimits
-from docvqa.pages import FileDocument, pdfium
+from docvqa.pages import FileDocument
 from docvqa.pages.files import file_digest
+from docvqa.pages.pdf import pdfium
 from tests.pages.samples import FILES, decoded, ink, noise, pdf, saved
 from tests.support.lab import agent, code, quadrants, question_of, write_pdf
 

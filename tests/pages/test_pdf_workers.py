@@ -9,7 +9,7 @@ from docvqa.core.errors import PageError
 from docvqa.core.geometry import Box
 from docvqa.core.models import ImageLimits
 from docvqa.pages import FileDocument, PagesConfig, PageStore
-from docvqa.pages.fair_queue import FairQueue
+from docvqa.pages.pdf.fair_queue import FairQueue
 from tests.pages.samples import drawn_by, pdf, pdf_workers
 from tests.runs.scripts import alive, descendants
 from tests.support.lab import agent, code, write_pdf

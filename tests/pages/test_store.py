@@ -8,11 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from PIL import Image
 
-from docvqa.core.cache import AsyncLruCache, LruCache
 from docvqa.core.errors import PageError
 from docvqa.core.geometry import Box
 from docvqa.core.models import ImageLimits
 from docvqa.pages import FileDocument, PagesConfig, PageStore
+from docvqa.util.caches import AsyncLruCache, LruCache
 from tests.pages.samples import decoded, noise, pdf, same, saved
 
 

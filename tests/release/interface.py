@@ -17,11 +17,11 @@ from tests.support.lab import ROOT
 
 PACKAGES = """
     docvqa docvqa.api.public docvqa.benchmarks docvqa.benchmarks.needles docvqa.benchmarks.userfiles
-    docvqa.models docvqa.pages docvqa.prompts docvqa.runs docvqa.sandbox docvqa.scoring docvqa.solvers
+    docvqa.models docvqa.pages docvqa.prompts docvqa.storage docvqa.sandbox docvqa.scoring docvqa.solvers
     docvqa.text docvqa.tools
 """
 DOCUMENTED = """
-    docvqa.benchmarks.base.Listing docvqa.benchmarks.sources.Layout docvqa.benchmarks.tables.Columns
+    docvqa.benchmarks.base.Listing docvqa.benchmarks.sources.Layout docvqa.benchmarks.table_files.Columns
     docvqa.benchmarks.tabular.Tabular docvqa.cli.evaluation.evaluate docvqa.cli.launching.BeforeLaunch
     docvqa.cli.main.main docvqa.core.errors.SolverFailure docvqa.core.errors.ToolError
     docvqa.core.geometry.Box docvqa.core.messages.user docvqa.core.solver.Answer docvqa.core.solver.Solver

@@ -9,9 +9,9 @@ import pytest
 
 import docvqa
 from docvqa.core.errors import SetupError
-from docvqa.core.files import short_hash
 from docvqa.reports.summary import summarise
-from docvqa.runs import Run
+from docvqa.storage import Run
+from docvqa.util.files import short_hash
 from tests.release.second_scenario import CORRECTED_PAGE, TEXT, key_of, overrides, respond
 from tests.reports.test_tables import say, tables
 from tests.support.lab import agent, code

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from docvqa.runner.cache_folder import CacheFolder
+from docvqa.models.cache_folder import CacheFolder
 
 MB = 2**20
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import yaml
 
-from docvqa.api.evaluate import run_evaluation
 from docvqa.config.schema import Job
 from docvqa.core.events import Look
 from docvqa.reports.summary import write_derived
+from docvqa.runner.evaluation import run_evaluation
 from docvqa.runner.scheduler import RunHooks
 from tests.runs.scripts import asked, correct
 

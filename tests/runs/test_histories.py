@@ -17,13 +17,13 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 from PIL import Image
 
-from docvqa.api.evaluate import run_evaluation
 from docvqa.config.compose import compose_config
 from docvqa.config.schema import Job
 from docvqa.core.errors import SetupError
 from docvqa.reports.tables.groups import group_runs
+from docvqa.runner.evaluation import run_evaluation
 from docvqa.runner.scheduler import RunHooks
-from docvqa.runs import Run
+from docvqa.storage import Run
 
 SOLVER = """
 from docvqa.core.messages import user

@@ -17,7 +17,7 @@ from docvqa.cli.main import application
 from docvqa.cli.output.summary import print_summary
 from docvqa.core.errors import SetupError
 from docvqa.core.models import Choice, Reply, Usage
-from docvqa.runner import reply_cache
+from docvqa.models import reply_cache
 from docvqa.runner.runtime import Runtime
 from tests.release import scenario
 from tests.support.lab import (

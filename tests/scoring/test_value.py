@@ -8,8 +8,8 @@ from babel.numbers import format_currency, format_decimal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from docvqa.answers.values import tokens_in, values_in
 from docvqa.core.questions import Gold, Item
-from docvqa.core.values import tokens_in, values_in
 from docvqa.scoring import scorer
 from docvqa.scoring.voting import tally
 

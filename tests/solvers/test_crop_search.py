@@ -18,7 +18,7 @@ from PIL import Image, ImageDraw
 from docvqa.core.errors import SetupError, ToolError
 from docvqa.core.geometry import Box
 from docvqa.core.models import EncodedImage
-from docvqa.runs import Run
+from docvqa.storage import Run
 from docvqa.tools.vision import to_pixels
 from tests.support.lab import EYES, REASONER, RED, agent, code, submit_output
 from tests.support.server import Fail, Say, in_turn

@@ -7,8 +7,8 @@ import docvqa
 from docvqa.core.events import Look
 from docvqa.core.geometry import Box
 from docvqa.pages import Block
-from docvqa.text.figures import figures_on
-from docvqa.text.outline import captions_of, printed_numbers
+from docvqa.text.find.figures import figures_on
+from docvqa.text.find.outline import captions_of, printed_numbers
 from docvqa.tools.disagreements import disagreements
 from tests.solvers.navigating import BLUE_SQUARE, RED_SQUARE, box_of, values, write_report
 from tests.support.lab import EYES, REASONER, ROOT, agent, answer_at_once, code, colour_of, last_output

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from docvqa.answers.forms import FORMS
 from docvqa.core.models import Choice
 from docvqa.core.questions import AnswerRules
-from docvqa.core.reply_forms import FORMS
 from docvqa.scoring import read_choice
 from docvqa.solvers.replies import answer_text, bare_answer, first_code_block
 from tests.support.lab import agent, code

@@ -10,11 +10,11 @@ from pathlib import Path
 from PIL import Image, ImageDraw
 from reportlab.pdfgen.canvas import Canvas
 
-from docvqa.api.evaluate import run_evaluation
 from docvqa.config.compose import compose_config
 from docvqa.config.schema import Job
+from docvqa.runner.evaluation import run_evaluation
 from docvqa.runner.scheduler import RunHooks
-from docvqa.runs import Run
+from docvqa.storage import Run
 
 ROOT = Path(__file__).parents[2]
 REASONER, EYES = "reasoner", "eyes"

@@ -3,12 +3,12 @@
 from datetime import UTC, datetime
 
 from docvqa.core.events import Look
+from docvqa.core.fingerprint import fingerprint
 from docvqa.core.geometry import Box
 from docvqa.core.models import Usage
 from docvqa.core.questions import Gold, Grading, Item
 from docvqa.core.views import View
-from docvqa.runs import Manifest, Record, Run
-from docvqa.runs.fingerprint import fingerprint
+from docvqa.storage import Manifest, Record, Run
 
 WHEN = datetime(2026, 1, 1, tzinfo=UTC)
 PAGE_SIZE = (4000, 3000)

@@ -6,7 +6,7 @@ They are the real fork servers and PDF workers. The tests of their own starting 
 import atexit
 from collections import defaultdict
 
-from docvqa.pages.pdf_pool import PdfPool
+from docvqa.pages.pdf.pool import PdfPool
 from docvqa.sandbox.launcher import Launcher
 
 _start, _close, _open_pool, _close_pool = Launcher.start, Launcher.close, PdfPool.__init__, PdfPool.close

@@ -8,7 +8,7 @@ from reportlab.lib.utils import ImageReader
 
 from docvqa.core.geometry import Box
 from docvqa.text import Auto
-from docvqa.text.tiles import OVERLAP, TILE, Outline, has_other_marks, is_blank, joined, tiles_of
+from docvqa.text.ocr.tiles import OVERLAP, TILE, LineShape, has_other_marks, is_blank, joined, tiles_of
 from tests.pages.samples import pdf
 from tests.support.lab import agent, code, submit_output
 from tests.text.scans import inside, printed
@@ -20,7 +20,7 @@ SLIDES = (
 
 def outline(box, tile):
     x1, y1, x2, y2 = box
-    return Outline([(x1, y1), (x2, y1), (x2, y2), (x1, y2)], tile)
+    return LineShape([(x1, y1), (x2, y1), (x2, y2), (x1, y2)], tile)
 
 
 @pytest.mark.parametrize("length", [1, OVERLAP, TILE, TILE + 1, 15695])

@@ -8,9 +8,10 @@ from reportlab.lib.utils import ImageReader
 
 from docvqa.core.errors import SetupError
 from docvqa.core.geometry import Box
-from docvqa.text import Auto, rapidocr
-from docvqa.text.inference import quiet_onnxruntime
-from docvqa.text.tilt import ink_of, tilt_of
+from docvqa.text import Auto
+from docvqa.text.ocr import rapidocr
+from docvqa.text.ocr.inference import quiet_onnxruntime
+from docvqa.text.ocr.tilt import ink_of, tilt_of
 from tests.pages.samples import ink, pdf
 from tests.support.lab import agent, code, submit_output
 from tests.text.scans import FILES, PROSE, inside, printed, stored, words_on
@@ -179,7 +180,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from PIL import Image
 from docvqa.core.geometry import Box
-from docvqa.text import rapidocr
+from docvqa.text.ocr import rapidocr
 
 sys.setswitchinterval(1e-6)
 together, engine = threading.Barrier(2), rapidocr._engine

@@ -9,7 +9,7 @@ from docvqa.core.messages import ChatMessage, ToolCall, assistant, user
 from docvqa.core.models import Usage
 from docvqa.core.questions import Evidence
 from docvqa.core.views import Edited
-from docvqa.runs.format import Preview
+from docvqa.storage.format import Preview
 from tests.support.lab import quadrants
 from tests.support.runs import ERROR, item, look, write_run
 

@@ -13,7 +13,7 @@ from docvqa.cli.main import application
 from docvqa.core.errors import SetupError
 from docvqa.reports.viewer.report import write_report
 from docvqa.reports.viewer.server import serving
-from docvqa.runs.format import Preview
+from docvqa.storage.format import Preview
 from tests.support.lab import agent, code, colour_of, quadrants, submit_output
 from tests.support.runs import write_run
 from tests.viewer.samples import write_sample

@@ -8,8 +8,8 @@ import pytest
 
 from docvqa.core.geometry import Box
 from docvqa.core.questions import Evidence
-from docvqa.runs import Run
-from docvqa.runs.locks import Shard, claim
+from docvqa.storage import Run
+from docvqa.storage.locks import Shard, claim
 from tests.support.lab import REASONER, agent, answer_at_once, code, submit_output, turn_of, write_pdf
 from tests.support.runs import FAILED, item, record, write_run
 from tests.support.server import Say, in_turn

@@ -11,7 +11,7 @@ from PIL import Image
 
 from docvqa.core.errors import SetupError
 from docvqa.reports.viewer.report import refresh_report, write_report
-from docvqa.runs.format import Preview
+from docvqa.storage.format import Preview
 from tests.support.lab import answer_at_once, quadrants
 from tests.support.runs import write_run
 from tests.support.server import Fail

@@ -1,38 +1,26 @@
 """One question about one document: its run, its vote, and what the answer rests on."""
 
-import os
 import secrets
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import permutations
 from pathlib import Path
 from typing import Any, Literal
 
-from docvqa.api.blocking import run_blocking
-from docvqa.api.evaluate import RunReport
 from docvqa.config.schema import Job, RunConfig
 from docvqa.core.documents import Document, page_in_file
-from docvqa.core.errors import DocvqaError, PageError, SetupError
+from docvqa.core.errors import DocvqaError, PageError
 from docvqa.core.events import Look, Prompt
-from docvqa.core.text import pluralise
-from docvqa.models.providers import PROVIDERS, Provider
 from docvqa.pages import FileDocument, PageStore
 from docvqa.reports.evidence import evidence_of
-from docvqa.runs import Record, Result, Run
-from docvqa.runs.directory import scorer_of
-from docvqa.runs.early_stop import winner
+from docvqa.runner.blocking import run_blocking
+from docvqa.runner.evaluation import RunReport
 from docvqa.scoring.voting import tally
-
-_CONNECTION = ("api_base", "api_key", "api_version", "extra_headers")
-NO_MODEL = """\
-No model is chosen. Name one with --lm (in Python, lm=), and --vlm if the vision model is another:
-  hosted:    --lm gemini-3-flash-openrouter                   with OPENROUTER_API_KEY in .env
-  Ollama:    --lm ollama/NAME                                 or any PROVIDER/NAME
-  your vLLM: --lm qwen-3_5-27b-vllm-local                     at HOSTED_VLLM_API_BASE
-  embedded:  --lm smolvlm2-500m-embedded --solver rvlm_small  no key or GPU; needs the `embedded` extra
-`docvqa eval --help` lists them all."""
+from docvqa.storage import Record, Result, Run
+from docvqa.storage.directory import scorer_of
+from docvqa.storage.early_stop import winner
+from docvqa.util.strings import pluralise
 
 
 @dataclass(frozen=True)
@@ -65,37 +53,6 @@ class Asked:
     cost: float | None
     run: Path
     caveats: tuple[str, ...] = ()
-
-
-def model_choices(lm: str | None, vlm: str | None, keys: Sequence[str]) -> list[str]:
-    """One model serves in both roles, unless two are named. `keys` are those of the other overrides."""
-    groups = [key.lstrip("+").partition(".")[0] for key in keys]
-    if not (
-        lm
-        or vlm
-        or {"lm", "vlm", "experiment"}.intersection(groups)
-        or os.environ.get("HOSTED_VLLM_API_BASE")
-    ):
-        raise SetupError(NO_MODEL)
-    chosen = {"lm": lm or vlm, "vlm": vlm or lm}
-    return [f"{role}={name}" for role, name in chosen.items() if name and role not in keys]
-
-
-def share_address(composed: dict[str, Any]) -> None:
-    """The address and key that were given for `lm` or `vlm` serve the other too, if it is on that server."""
-    for given, other in permutations([composed["lm"], composed["vlm"]]):
-        provider = str(given["model"]).partition("/")[0]
-        if other["model"] == f"{provider}/":
-            other["model"] = given["model"]
-        known = PROVIDERS.get(provider, Provider())
-        same_server = given["model"] == other["model"] or (
-            known.serves_many and str(other["model"]).startswith(f"{provider}/")
-        )
-        has_own = other.get("api_base") or (
-            given.get("api_base") and os.environ.get(known.base_variable or "")
-        )
-        if same_server and not has_own:
-            other.update({key: given[key] for key in _CONNECTION if given.get(key) and not other.get(key)})
 
 
 def new_run_id() -> str:

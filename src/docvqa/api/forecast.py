@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from pydantic import BaseModel
 
 from docvqa.config.schema import RunConfig
+from docvqa.core.fingerprint import changes
 from docvqa.core.questions import Item
 from docvqa.models.prices import at_prices
 from docvqa.reports.forecast import FEWEST_CLUSTERS, Range, extrapolate
-from docvqa.runs import Outcome, Result, Run
-from docvqa.runs.early_stop import by_question, skipped
-from docvqa.runs.find import find_runs
-from docvqa.runs.fingerprint import changes
+from docvqa.storage import Outcome, Result, Run
+from docvqa.storage.early_stop import by_question, skipped
+from docvqa.storage.find import find_runs
 
 _WIDE = 10
 

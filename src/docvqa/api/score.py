@@ -12,7 +12,6 @@ from docvqa import scoring
 from docvqa.config.schema import Job
 from docvqa.core.documents import Document
 from docvqa.core.errors import CostLimitReached, SetupError
-from docvqa.core.files import safe_name
 from docvqa.core.questions import Evidence, Grading
 from docvqa.pages import FileDocument
 from docvqa.prompts import Prompts
@@ -22,9 +21,10 @@ from docvqa.reports.viewer.report import REPORT, closing_report
 from docvqa.runner.judge import JudgeRunner, with_reviewers
 from docvqa.runner.resume import check_place
 from docvqa.runner.runtime import Runtime
-from docvqa.runs import Manifest, Record, Result, Run
-from docvqa.runs.locks import Shard, claim, shared_files_lock
-from docvqa.runs.writer import RunWriter
+from docvqa.storage import Manifest, Record, Result, Run
+from docvqa.storage.locks import Shard, claim, shared_files_lock
+from docvqa.storage.writer import RunWriter
+from docvqa.util.files import safe_name
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,6 @@ from pathlib import Path
 from docvqa.benchmarks.submissions import Prediction
 from docvqa.core.errors import SetupError
 from docvqa.core.questions import Grading, Item
-from docvqa.core.text import join_truncated
 from docvqa.reports.independence import cached_uses, share_replies
 from docvqa.reports.overwriting import check_output
 from docvqa.reports.submission import (
@@ -23,10 +22,11 @@ from docvqa.reports.submission import (
     vote,
     write_submission,
 )
-from docvqa.runs import Result, Run
-from docvqa.runs.directory import scorer_of
-from docvqa.runs.find import find_runs
 from docvqa.scoring import scorer
+from docvqa.storage import Result, Run
+from docvqa.storage.directory import scorer_of
+from docvqa.storage.find import find_runs
+from docvqa.util.strings import join_truncated
 
 DEFAULT_BENCHMARK = "docvqa-2026"
 

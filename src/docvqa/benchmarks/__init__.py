@@ -9,7 +9,7 @@ from docvqa.benchmarks.published.multiple_choice import CvBench, HrBench, MmeRea
 from docvqa.benchmarks.published.visualneedle import VisualNeedle
 from docvqa.benchmarks.sources import Layout
 from docvqa.benchmarks.submissions import Answered, Prediction, submission_answers, submission_rows
-from docvqa.benchmarks.tables import Cells, Columns
+from docvqa.benchmarks.table_files import Cells, Columns
 from docvqa.benchmarks.tabular import Tabular
 
 __all__ = [

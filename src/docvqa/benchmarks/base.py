@@ -13,10 +13,10 @@ from docvqa import scoring
 from docvqa.benchmarks.evidence import read_evidence, with_evidence
 from docvqa.benchmarks.filters import Filters, Name, listed
 from docvqa.core.errors import SetupError
-from docvqa.core.files import safe_name, short_hash
 from docvqa.core.questions import AnswerRules, Grading, Sample
 from docvqa.scoring import name_of
 from docvqa.scoring.mmlongbench import MmLongBenchScorer
+from docvqa.util.files import safe_name, short_hash
 
 _RULES_BY_SCORER = {
     "docvqa2026": "rules/docvqa2026",

@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, field_
 from docvqa.core.errors import SetupError
 from docvqa.core.questions import Item, Sample
 from docvqa.core.settings import Settings
-from docvqa.core.text import join_truncated, pluralise
+from docvqa.util.strings import join_truncated, pluralise
 
 _MOST_LISTED = 60
 

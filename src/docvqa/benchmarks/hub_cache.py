@@ -14,7 +14,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from docvqa.benchmarks.sources import Source
-from docvqa.core.files import short_hash, write_atomic
+from docvqa.util.files import short_hash, write_atomic
 
 _SHARD = re.compile(r"(.*)-\d+-of-(\d+)\b")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from docvqa.core.errors import SetupError
-from docvqa.core.files import reading_text
+from docvqa.util.files import reading_text
 
 _PLAIN = json.JSONDecoder()
 _WRAPPERS = ("questions", "data")

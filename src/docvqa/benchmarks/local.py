@@ -14,14 +14,14 @@ from pydantic import field_validator
 from docvqa.benchmarks.base import Benchmark, Listing
 from docvqa.benchmarks.filters import Name
 from docvqa.benchmarks.json_rows import Problem
-from docvqa.benchmarks.many_files import FirstPages, for_each_file
+from docvqa.benchmarks.many_files import FileStarts, for_each_file
 from docvqa.benchmarks.userfiles import read_records
 from docvqa.benchmarks.userfiles.schema import LocalQuestion, check
 from docvqa.core.errors import SetupError
-from docvqa.core.files import safe_name, short_hash
 from docvqa.core.questions import Gold, Item, Sample
 from docvqa.core.settings import Added
 from docvqa.scoring.choice import read_choice, with_options
+from docvqa.util.files import safe_name, short_hash
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +78,7 @@ class Local(Benchmark):
         rows = list(zip(entries, _ids(entries), strict=True))
         if self.each_file:
             rows = for_each_file(rows, document, root)
-        starts = FirstPages(cache_dir)
+        starts = FileStarts(cache_dir)
         samples = [
             Sample(_item(entry, key, partial(starts.of, document(entry.document))), document(entry.document))
             for entry, key in rows

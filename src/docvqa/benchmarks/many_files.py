@@ -52,7 +52,7 @@ def for_each_file(
     ]
 
 
-class FirstPages:
+class FileStarts:
     """Where each file begins in its document. Only one whose evidence names a file is opened."""
 
     def __init__(self, cache_dir: Path) -> None:

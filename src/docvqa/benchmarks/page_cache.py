@@ -23,10 +23,10 @@ from typing import Any
 from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import BaseModel
 
-from docvqa.benchmarks.tables import ArrowRow, RowGroup, file_version, reading
+from docvqa.benchmarks.table_files import ArrowRow, RowGroup, file_version, reading
 from docvqa.core.documents import Document
 from docvqa.core.errors import PageError
-from docvqa.core.files import PARTIAL_SUFFIX, atomic_folder, make_folder, short_hash, write_atomic
+from docvqa.util.files import PARTIAL_SUFFIX, atomic_folder, make_folder, short_hash, write_atomic
 
 # Reading a group can hold several times its size in memory, so a process reads one at a time.
 _ONE_PASS = threading.Lock()

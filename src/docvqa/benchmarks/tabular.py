@@ -19,7 +19,7 @@ from docvqa.benchmarks.hub import hub_download, hub_files
 from docvqa.benchmarks.json_rows import faultless, json_items, json_lines
 from docvqa.benchmarks.page_cache import ExtractedPages, TableDocument, pin
 from docvqa.benchmarks.sources import DataFiles, Layout, Source, is_hub_id, local_files, page_folder
-from docvqa.benchmarks.tables import ArrowRow, Cells, Columns, RowGroup, read_rows, tsv_rows
+from docvqa.benchmarks.table_files import ArrowRow, Cells, Columns, RowGroup, read_rows, tsv_rows
 from docvqa.core.documents import Document
 from docvqa.core.errors import SetupError
 from docvqa.core.questions import Item, Sample

@@ -8,8 +8,8 @@ from io import TextIOWrapper
 from typing import NoReturn
 
 from docvqa.core.errors import DocvqaError, SetupError
-from docvqa.core.exhaustion import describe_os_error, exhaustion
-from docvqa.core.secrets import Redactor
+from docvqa.util.exhaustion import describe_os_error, exhaustion
+from docvqa.util.secrets import Redactor
 
 UNFINISHED = 1
 BAD_SETUP = 2

@@ -13,7 +13,6 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from docvqa.api.evaluate import RunReport, run_evaluation
 from docvqa.cli.errors import BAD_SETUP, UNFINISHED, Reported, print_error
 from docvqa.cli.output.dry_run import print_dry_run
 from docvqa.cli.output.forecast import reserve_row
@@ -25,10 +24,11 @@ from docvqa.config.as_typed import as_hydra_reads
 from docvqa.config.compose import chosen, resolved
 from docvqa.config.schema import Job
 from docvqa.core.errors import DocvqaError
-from docvqa.core.secrets import Redactor
+from docvqa.runner.evaluation import RunReport, run_evaluation
 from docvqa.runner.resume import is_ours
-from docvqa.runs.locks import Shard
-from docvqa.runs.writer import logging_to
+from docvqa.storage.locks import Shard
+from docvqa.storage.writer import logging_to
+from docvqa.util.secrets import Redactor
 
 log = logging.getLogger(__name__)
 

@@ -20,8 +20,8 @@ from omegaconf import DictConfig, OmegaConf, read_write
 from docvqa.cli.errors import BAD_SETUP, INTERRUPTED, UNFINISHED, Reported, print_error
 from docvqa.config.compose import load_env_file
 from docvqa.core.errors import DocvqaError
-from docvqa.core.files import make_folder
-from docvqa.core.secrets import Redactor
+from docvqa.util.files import make_folder
+from docvqa.util.secrets import Redactor
 
 _RAY = "hydra_plugins.hydra_ray_launcher.ray_launcher."
 _SUBMITIT = "hydra_plugins.hydra_submitit_launcher."

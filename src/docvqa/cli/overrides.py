@@ -10,7 +10,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, ValueType
 
 from docvqa.core.errors import SetupError
-from docvqa.core.secrets import is_secret_name, secrets_in_urls
+from docvqa.util.secrets import is_secret_name, secrets_in_urls
 
 SECRET_VARIABLE = "DOCVQA_ARGUMENT_{}_SECRET"
 _OVERRIDE = re.compile(r"([+~]{0,2}[\w./@$-]+)=(.*)", re.S)

@@ -11,7 +11,7 @@ from typing import Any, cast
 
 from omegaconf import DictConfig, OmegaConf
 
-from docvqa.core.files import make_folder
+from docvqa.util.files import make_folder
 
 # Ray reads these as it is imported.
 _DEFAULTS = {

@@ -19,7 +19,7 @@ from docvqa.config.errors import plain_config_errors
 from docvqa.config.model_names import register_models
 from docvqa.config.schema import Job
 from docvqa.core.errors import SetupError
-from docvqa.core.files import reading_text
+from docvqa.util.files import reading_text
 
 _GROUPS = ("lm", "vlm", "solver", "data", "ocr", "policy", "probe", "judge", "extractor", "+tool", "+without")
 _FORCED = re.compile(r"models\.|\w+\.extra_(body|headers)[.=]")

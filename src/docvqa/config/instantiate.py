@@ -8,8 +8,8 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from docvqa.core.errors import SetupError
-from docvqa.core.secrets import is_secret_name
 from docvqa.core.settings import allow_local_imports
+from docvqa.util.secrets import is_secret_name
 
 T = TypeVar("T")
 TARGET = "_target_"

@@ -12,7 +12,7 @@ from docvqa.benchmarks.hub_cache import is_commit
 from docvqa.config.schema import Job
 from docvqa.core.models import config_key
 from docvqa.models import ModelConfig
-from docvqa.runs import Run
+from docvqa.storage import Run
 
 log = logging.getLogger(__name__)
 

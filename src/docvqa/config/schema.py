@@ -12,19 +12,19 @@ from docvqa.benchmarks import Benchmark
 from docvqa.config.instantiate import build, construct
 from docvqa.core.budget import Budget
 from docvqa.core.models import Role
-from docvqa.core.secrets import Redactor
 from docvqa.core.settings import Added, Settings, parts_of
 from docvqa.core.solver import FEATURES, Solver, Use, roles_in
 from docvqa.models import ModelConfig
 from docvqa.pages import PagesConfig
-from docvqa.runs.locks import Shard
-from docvqa.runs.results import ReviewerRole
 from docvqa.sandbox import SandboxConfig
 from docvqa.scoring.voting import EarlyStop
 from docvqa.solvers.diagnostics import Diagnostic, solver_under
+from docvqa.storage.locks import Shard
+from docvqa.storage.results import ReviewerRole
 from docvqa.text import TextEngine
 from docvqa.tools.crop_policies import CropPolicy
 from docvqa.tools.crop_probes import Probe
+from docvqa.util.secrets import Redactor
 
 # A report names a row by these and by its models, side by side.
 _REPORTED_SETTINGS = (

@@ -6,8 +6,7 @@ from random import Random
 from typing import Any, Protocol, TypeVar
 
 from docvqa.core.budget import Ledger
-from docvqa.core.cache import SharedState
-from docvqa.core.concurrency import branches, gather_or_cancel
+from docvqa.core.concurrency import SharedState, branches, gather_or_cancel
 from docvqa.core.documents import DocumentText, Pages
 from docvqa.core.errors import ReplyBlocked, SetupError
 from docvqa.core.events import Call, Event, Look

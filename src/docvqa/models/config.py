@@ -15,8 +15,8 @@ from pydantic import (
 )
 
 from docvqa.core.models import BoxConvention, ImageLimits, Options
-from docvqa.core.secrets import secrets_in_urls
 from docvqa.core.settings import Added, Settings
+from docvqa.util.secrets import secrets_in_urls
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh"]
 # Replies are read, and requests counted, on the assumption that these are ours.

@@ -17,10 +17,10 @@ from PIL import Image
 from docvqa.core.errors import ContextOverflow, SetupError, require_extra
 from docvqa.core.messages import ChatMessage
 from docvqa.core.models import Choice, EncodedImage, Options, Reply, Request, Usage
-from docvqa.core.text import well_formed
 from docvqa.models.config import ModelConfig
 from docvqa.models.payloads import TOP_LOGPROBS, Json
 from docvqa.models.replies import split_reasoning
+from docvqa.util.strings import well_formed
 
 DEFAULT_MAX_TOKENS = 1024
 GUESSED_TOKENS = 12

@@ -8,9 +8,9 @@ from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 from docvqa.core.errors import ContextOverflow, DocvqaError, ReplyBlocked, RequestRejected, SetupError
-from docvqa.core.secrets import without_signatures
 from docvqa.models.faults import Outcome, fault_for
 from docvqa.models.providers import ResolvedModel
+from docvqa.util.secrets import without_signatures
 
 MAX_BODY = 20_000
 MAX_MESSAGE = 400

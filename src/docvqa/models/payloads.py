@@ -9,9 +9,9 @@ from typing import Any
 
 from docvqa.core.messages import ChatMessage
 from docvqa.core.models import EncodedImage, Options, Request
-from docvqa.core.text import well_formed
 from docvqa.models.providers import ResolvedModel
 from docvqa.models.s3_links import LinkedImage
+from docvqa.util.strings import well_formed
 
 Json = dict[str, Any]
 ImageUrl = Callable[[EncodedImage], str]

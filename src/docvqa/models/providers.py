@@ -7,8 +7,8 @@ from typing import Literal
 from urllib.parse import unquote, urlsplit
 
 from docvqa.core.errors import SetupError, require_extra
-from docvqa.core.secrets import is_secret_name, redacted
 from docvqa.models.config import Effort, ModelConfig, check_url
+from docvqa.util.secrets import is_secret_name, redacted
 
 _ADDRESS = re.compile(r"_(API_BASE|BASE_URL|ENDPOINT)$")
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from docvqa.core.messages import ToolCall
 from docvqa.core.models import Choice, Reply, Usage
-from docvqa.core.text import well_formed
 from docvqa.models.http_errors import AttemptError
 from docvqa.models.payloads import Json
+from docvqa.util.strings import well_formed
 
 # What opens and closes reasoning inside the content: most models' tags, and Gemma 4's channel.
 _THOUGHT_MARKS = {"<think>": "</think>", "<|channel>thought": "<channel|>"}

@@ -13,9 +13,9 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from docvqa.core.cache import AsyncLruCache
 from docvqa.core.errors import EndpointDown, SetupError, require_extra
 from docvqa.core.models import EncodedImage
+from docvqa.util.caches import AsyncLruCache
 
 T = TypeVar("T")
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from docvqa.core.errors import PageError
 from docvqa.core.geometry import Size
-from docvqa.core.text import join_truncated
 from docvqa.pages.folders import listed, on_disk
+from docvqa.util.strings import join_truncated
 
 IMAGE_FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "BMP", "GIF", "JPEG2000", "PPM", "AVIF")
 _PAGE_SUFFIX = re.compile(r"\.(pdf|png|jpe?g|tiff?|webp|bmp|gif|jp2|p[bgpn]m|avif|hei[cf])", re.IGNORECASE)

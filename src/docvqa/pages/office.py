@@ -12,9 +12,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from docvqa.core.errors import PageError
-from docvqa.core.files import write_atomic
 from docvqa.pages.files import OFFICE_SUFFIX, file_digest, reading
 from docvqa.pages.own_cache import located
+from docvqa.util.files import write_atomic
 
 _AT_ONCE = 20
 _SECONDS = 300

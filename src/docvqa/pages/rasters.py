@@ -11,8 +11,8 @@ from typing import Protocol
 from PIL import Image
 
 from docvqa.core.errors import PageError
-from docvqa.core.files import make_folder
 from docvqa.core.geometry import Size
+from docvqa.util.files import make_folder
 
 Rect = tuple[int, int, int, int]
 STRIP_PIXELS = 2_000_000

@@ -14,11 +14,9 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 from PIL import Image
 from pydantic import Field, PositiveInt
 
-from docvqa.core.cache import LruCache
 from docvqa.core.concurrency import core_count
 from docvqa.core.documents import Document
 from docvqa.core.errors import PageError, ToolError
-from docvqa.core.files import write_atomic
 from docvqa.core.geometry import Size
 from docvqa.core.models import EncodedImage, ImageLimits
 from docvqa.core.settings import Settings
@@ -30,10 +28,12 @@ from docvqa.pages.images import ImagePage, image_pages
 from docvqa.pages.office import as_pdfs
 from docvqa.pages.own_cache import writable
 from docvqa.pages.rasters import DiskRaster, MemoryRaster, Raster, Strip, rgb
+from docvqa.util.caches import LruCache
+from docvqa.util.files import write_atomic
 
 if TYPE_CHECKING:
-    from docvqa.pages.pdf_pool import PdfPool
-    from docvqa.pages.pdfs import PdfPage
+    from docvqa.pages.pdf.page import PdfPage
+    from docvqa.pages.pdf.pool import PdfPool
 
 Page: TypeAlias = "ImagePage | PdfPage"
 
@@ -218,8 +218,8 @@ class PageRenderer:
         if not found or b"\0" in before:
             return list(islice(image_pages(path, digest), limit))
 
-        from docvqa.pages.pdf_pool import PdfPool
-        from docvqa.pages.pdfs import pdf_pages
+        from docvqa.pages.pdf.page import pdf_pages
+        from docvqa.pages.pdf.pool import PdfPool
 
         config = self._config
         with self._lock:

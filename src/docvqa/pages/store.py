@@ -10,21 +10,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
-from docvqa.core.cache import AsyncLruCache, SharedState
-from docvqa.core.concurrency import charged
+from docvqa.core.concurrency import SharedState, charged
 from docvqa.core.documents import Document, Landmark, SourceFile
 from docvqa.core.errors import ToolError
-from docvqa.core.files import remove_abandoned
 from docvqa.core.geometry import Box
 from docvqa.core.models import EncodedImage, ImageLimits
-from docvqa.core.text import well_formed
 from docvqa.core.views import Edited, Picture, View
 from docvqa.pages.encoding import encode_image
-from docvqa.pages.fair_queue import FairQueue
 from docvqa.pages.files import FileDocument, require_unchanged
 from docvqa.pages.images import ImagePage
 from docvqa.pages.layout import Block, Layer
+from docvqa.pages.pdf.fair_queue import FairQueue
 from docvqa.pages.renderer import OpenFile, Page, PageRenderer, PagesConfig
+from docvqa.util.caches import AsyncLruCache
+from docvqa.util.files import remove_abandoned
+from docvqa.util.strings import well_formed
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -17,7 +17,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from pydantic import BaseModel
 
 from docvqa.core.errors import SetupError
-from docvqa.core.files import reading_text
+from docvqa.util.files import reading_text
 
 SHIPPED = Path(__file__).parent / "templates"
 CHECKSUMS = Path(__file__).parent / "checksums.json"

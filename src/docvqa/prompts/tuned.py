@@ -7,8 +7,8 @@ import re
 import textwrap
 from collections.abc import Iterable
 
-from docvqa.core.files import short_hash
 from docvqa.core.questions import Item
+from docvqa.util.files import short_hash
 
 _OPENING = "{#- Tuned on the questions with these digests. Keep them, so that reports can warn of a reuse:"
 _LIST = re.compile(re.escape(_OPENING) + r"([0-9a-f\s]*)#\}")

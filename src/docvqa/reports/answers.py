@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from docvqa.reports.cells import Line, Table, text
 from docvqa.reports.submission import predictions_of, vote
-from docvqa.reports.tables.cells import Line, Table, text
-from docvqa.runs import Manifest, Result, Run
-from docvqa.runs.directory import scorer_of
+from docvqa.storage import Manifest, Result, Run
+from docvqa.storage.directory import scorer_of
 
 
 def asks_each_file(manifest: Manifest) -> bool:

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from docvqa.core.text import join_truncated, pluralise
 from docvqa.prompts.tuned import question_digest, tuned_on
 from docvqa.reports.standing import RunResults
-from docvqa.runs import Manifest, Result
-from docvqa.runs.trouble import Trouble
+from docvqa.storage import Manifest, Result
+from docvqa.storage.trouble import Trouble
+from docvqa.util.strings import join_truncated, pluralise
 
 
 def caveats_of(read: RunResults) -> list[str]:

@@ -3,11 +3,11 @@
 import re
 from typing import Literal
 
+from docvqa.answers.values import without_thousands
 from docvqa.core.events import Look
 from docvqa.core.geometry import Box
 from docvqa.core.questions import Evidence
-from docvqa.core.values import without_thousands
-from docvqa.runs import Record
+from docvqa.storage import Record
 
 
 def evidence_of(record: Record) -> tuple[list[Evidence], Literal["cited", "look"]]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from docvqa.runs import Result
+from docvqa.storage import Result
 
 CachedUses = dict[tuple[str, str], datetime]
 """For a question id and an origin of cached replies, when the episode that used them started."""

@@ -13,7 +13,7 @@ from docvqa.core.geometry import Box
 from docvqa.core.models import ImageLimits
 from docvqa.core.questions import Evidence
 from docvqa.core.views import Edited, source_view
-from docvqa.runs import Manifest, Record, Result, Run
+from docvqa.storage import Manifest, Record, Result, Run
 
 NEVER_LOOKED = "never looked there"
 TOO_WIDE = "looked, but too wide to read"

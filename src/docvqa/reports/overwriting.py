@@ -8,8 +8,8 @@ import yaml
 from pydantic import ValidationError
 
 from docvqa.core.errors import SetupError
-from docvqa.runs import Run
-from docvqa.runs.directory import MANIFEST, PROMPTS, QUESTIONS
+from docvqa.storage import Run
+from docvqa.storage.directory import MANIFEST, PROMPTS, QUESTIONS
 
 _STORED = {
     *(MANIFEST, PROMPTS, QUESTIONS, "config.yaml", "index.json", "run.log"),

@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from docvqa.core.questions import Item
 from docvqa.reports.intervals import Difference, Estimate, difference, difference_between, estimate
 from docvqa.reports.trials import QuestionKey, TrialScores, average, question_key, trial_scores_of
-from docvqa.runs import Result, Run
-from docvqa.runs.early_stop import counted, skipped
 from docvqa.scoring import Metric, Scored
+from docvqa.storage import Result, Run
+from docvqa.storage.early_stop import counted, skipped
 
 RunResults = Sequence[tuple[Run, Sequence[Result]]]
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from docvqa.benchmarks.submissions import Prediction, submission_answers, submission_rows
 from docvqa.core.errors import SetupError
-from docvqa.core.files import write_atomic
 from docvqa.core.questions import Item
-from docvqa.core.text import join_truncated, pluralise
-from docvqa.runs import Result, Run
 from docvqa.scoring import Scorer
 from docvqa.scoring.voting import tally
+from docvqa.storage import Result, Run
+from docvqa.util.files import write_atomic
+from docvqa.util.strings import join_truncated, pluralise
 
 _MOST_BYTES = 256_000_000
 _IDS_LISTED = 40

@@ -9,18 +9,20 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from docvqa.core.files import write_atomic
 from docvqa.core.models import Role, Usage, total_of
+from docvqa.reports.answers import answers_table, asks_each_file
 from docvqa.reports.caveats import caveats_of, lacks_judge
+from docvqa.reports.formats import rows_as_csv
 from docvqa.reports.standing import Standing
 from docvqa.reports.submission import listed, predictions_of, unanswered, vote, write_submission
 from docvqa.reports.trials import average, std_over_trials, trial_scores_of
-from docvqa.runs import Result, Run, Status
-from docvqa.runs.directory import scorer_of
-from docvqa.runs.early_stop import counted, skipped
-from docvqa.runs.results import Grader
-from docvqa.runs.trouble import Trouble
 from docvqa.scoring import Metric, Scored, metric
+from docvqa.storage import Result, Run, Status
+from docvqa.storage.directory import scorer_of
+from docvqa.storage.early_stop import counted, skipped
+from docvqa.storage.results import Grader
+from docvqa.storage.trouble import Trouble
+from docvqa.util.files import write_atomic
 
 
 class CategorySummary(BaseModel):
@@ -244,11 +246,7 @@ def write_derived(run: Run, results: Sequence[Result]) -> Summary:
     rows = [json.dumps(result_row(result), ensure_ascii=False) + "\n" for result in results]
     write_atomic(run.path / "results.jsonl", "".join(rows))
     write_atomic(run.path / "summary.json", summary.model_dump_json(indent=2) + "\n")
-    if run.manifest.parts.get("data", {}).get("each_file"):
-        # Here, since the tables import this module.
-        from docvqa.reports.answers import answers_table
-        from docvqa.reports.tables.formats import rows_as_csv
-
+    if asks_each_file(run.manifest):
         write_atomic(run.path / "answers.csv", rows_as_csv(answers_table(run, results).records()))
     submission = run.path / "submission.json"
     if (name := run.manifest.grading.submission) and not summary.no_submission:

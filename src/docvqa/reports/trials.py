@@ -13,10 +13,10 @@ from random import Random
 from statistics import fmean, stdev
 
 from docvqa.core.questions import Item
-from docvqa.runs import Result
 from docvqa.scoring import Metric, Scored, Scorer
 from docvqa.scoring.metrics import mean
 from docvqa.scoring.voting import rank
+from docvqa.storage import Result
 
 QuestionKey = tuple[str, str]
 TrialScores = Mapping[QuestionKey, Sequence[Scored]]

@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterator, Sequence
 from pydantic import BaseModel
 
 from docvqa.core.errors import PageError, SetupError
+from docvqa.core.fingerprint import changes, orders
 from docvqa.core.questions import Sample
-from docvqa.core.text import join_truncated
 from docvqa.prompts import Prompts
-from docvqa.runs import Manifest, Outcome, Run
-from docvqa.runs.content import Content, shown_differently
-from docvqa.runs.fingerprint import changes, orders
+from docvqa.storage import Manifest, Outcome, Run
+from docvqa.storage.content import Content, shown_differently
+from docvqa.util.strings import join_truncated
 
 
 def check_same_setup(run: Run, now: Manifest, setup: BaseModel, prompts: Prompts) -> None:

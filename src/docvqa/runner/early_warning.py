@@ -5,7 +5,7 @@ import re
 from collections import Counter
 
 from docvqa.core.events import Step
-from docvqa.runs import Record
+from docvqa.storage import Record
 
 log = logging.getLogger(__name__)
 

@@ -24,21 +24,21 @@ from docvqa.core.errors import (
     SolverFailure,
 )
 from docvqa.core.events import Call, Event, Look, Observation, Prompt, Step
-from docvqa.core.exhaustion import exhaustion
 from docvqa.core.geometry import Box
 from docvqa.core.models import Model, Role, total_of
 from docvqa.core.questions import Evidence, Sample
 from docvqa.core.solver import Answer
 from docvqa.core.views import source_view
+from docvqa.models.reply_cache import EpisodeReplies
 from docvqa.pages import OpenDocument
 from docvqa.prompts import Prompts
-from docvqa.runner.reply_cache import EpisodeReplies
-from docvqa.runs import Record, Status
-from docvqa.runs.content import content_digest
-from docvqa.runs.cost import uncounted
-from docvqa.runs.format import PDF_RENDERING, CacheUse, Preview
-from docvqa.runs.trouble import Trouble
 from docvqa.solvers.diagnostics import episode_under
+from docvqa.storage import Record, Status
+from docvqa.storage.content import content_digest
+from docvqa.storage.cost import uncounted
+from docvqa.storage.format import PDF_RENDERING, CacheUse, Preview
+from docvqa.storage.trouble import Trouble
+from docvqa.util.exhaustion import exhaustion
 
 if TYPE_CHECKING:
     from docvqa.runner.runtime import Runtime

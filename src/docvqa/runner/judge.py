@@ -14,17 +14,17 @@ from docvqa.core.concurrency import gather_or_cancel
 from docvqa.core.documents import Document
 from docvqa.core.episode import Templates
 from docvqa.core.errors import ContextOverflow, EndpointDown, EpisodeError
+from docvqa.core.fingerprint import describe, fingerprint
 from docvqa.core.messages import ChatMessage
 from docvqa.core.models import Choice, EncodedImage, Model, Options, Request
 from docvqa.core.questions import Grading, Item, Reviewer
-from docvqa.core.text import pluralise, well_formed
 from docvqa.models import ModelConfig
 from docvqa.prompts import Prompts
 from docvqa.runner.runtime import Runtime
-from docvqa.runs import Outcome, Result
-from docvqa.runs.fingerprint import describe, fingerprint
-from docvqa.runs.results import Review, ReviewerRole, Reviews
-from docvqa.runs.writer import RunWriter
+from docvqa.storage import Outcome, Result
+from docvqa.storage.results import Review, ReviewerRole, Reviews
+from docvqa.storage.writer import RunWriter
+from docvqa.util.strings import pluralise, well_formed
 
 log = logging.getLogger(__name__)
 

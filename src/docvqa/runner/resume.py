@@ -15,15 +15,15 @@ from pydantic import BaseModel
 
 from docvqa.core.errors import PageError, SetupError
 from docvqa.core.questions import Item, Sample
-from docvqa.core.text import join_truncated, pluralise
 from docvqa.prompts import Prompts
 from docvqa.runner.changes import check_same_code, check_same_questions, check_same_setup, edited_files
-from docvqa.runs import Manifest, Outcome, Run
-from docvqa.runs.directory import MANIFEST
-from docvqa.runs.find import runs_under
-from docvqa.runs.format import EpisodeKey, Redo
-from docvqa.runs.locks import Shard, running_shards, shared_files_lock
-from docvqa.runs.writer import RunWriter
+from docvqa.storage import Manifest, Outcome, Run
+from docvqa.storage.directory import MANIFEST
+from docvqa.storage.find import runs_under
+from docvqa.storage.format import EpisodeKey, Redo
+from docvqa.storage.locks import Shard, running_shards, shared_files_lock
+from docvqa.storage.writer import RunWriter
+from docvqa.util.strings import join_truncated, pluralise
 
 log = logging.getLogger(__name__)
 

@@ -16,15 +16,15 @@ from docvqa.core.models import Model, Role, config_key
 from docvqa.core.questions import Sample
 from docvqa.core.settings import Resources
 from docvqa.models import ModelConfig, ModelPool
+from docvqa.models.cache_folder import CacheFolder
+from docvqa.models.reply_cache import ReplyCache
 from docvqa.models.s3_links import ImageLinks
 from docvqa.pages import PageStore
 from docvqa.prompts import Prompts
-from docvqa.runner.cache_folder import CacheFolder
 from docvqa.runner.episode import EpisodeRunner
-from docvqa.runner.reply_cache import ReplyCache
-from docvqa.runs import Record
-from docvqa.runs.results import ReviewerRole
 from docvqa.sandbox import ProcessSandbox
+from docvqa.storage import Record
+from docvqa.storage.results import ReviewerRole
 from docvqa.text import TextStore
 
 log = logging.getLogger(__name__)

@@ -17,17 +17,17 @@ from docvqa.core.errors import (
     SetupError,
 )
 from docvqa.core.events import Call, Event
-from docvqa.core.exhaustion import describe_os_error, most_episodes
 from docvqa.core.questions import Sample
 from docvqa.runner.early_warning import EarlyWarning
 from docvqa.runner.episode import EpisodeRunner
 from docvqa.runner.resume import EpisodeSpec, trials_by_question
 from docvqa.runner.runtime import Runtime
 from docvqa.runner.slots import EpisodeQueue, Row
-from docvqa.runs import Record, Result
-from docvqa.runs.cost import Account
-from docvqa.runs.early_stop import by_question, is_settled
-from docvqa.runs.writer import RunWriter
+from docvqa.storage import Record, Result
+from docvqa.storage.cost import Account
+from docvqa.storage.early_stop import by_question, is_settled
+from docvqa.storage.writer import RunWriter
+from docvqa.util.exhaustion import describe_os_error, most_episodes
 
 log = logging.getLogger(__name__)
 

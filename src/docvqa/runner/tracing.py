@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from docvqa.config.schema import RunConfig
 from docvqa.core.errors import SetupError, missing_extra
 from docvqa.core.events import Call, Event, Observation, Step
-from docvqa.core.text import well_formed
 from docvqa.runner.resume import EpisodeSpec
 from docvqa.runner.scheduler import RunHooks
-from docvqa.runs import Result
-from docvqa.runs.format import EpisodeKey
+from docvqa.storage import Result
+from docvqa.storage.format import EpisodeKey
+from docvqa.util.strings import well_formed
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Span, Tracer

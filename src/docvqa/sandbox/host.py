@@ -11,13 +11,13 @@ from typing import Any, Self
 
 from docvqa.core.documents import Pages
 from docvqa.core.errors import EpisodeError, SetupError, ToolError
-from docvqa.core.exhaustion import allow_open_files
 from docvqa.core.repl import CellResult, Deferred, HostFunction, Repl
 from docvqa.sandbox.config import SandboxConfig
 from docvqa.sandbox.connection import Dropped, Output, WorkerConnection
 from docvqa.sandbox.execution import CellReport, Execution
 from docvqa.sandbox.launcher import Launcher, Layers
 from docvqa.sandbox.validation import PictureValidator
+from docvqa.util.exhaustion import allow_open_files
 
 START_TIMEOUT = 120
 START_ATTEMPTS = 3

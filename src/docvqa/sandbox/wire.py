@@ -10,8 +10,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from docvqa.core.geometry import Size
-from docvqa.core.text import well_formed
 from docvqa.core.views import Crop, Edited, Picture, Resize, View
+from docvqa.util.strings import well_formed
 
 HEADER = struct.Struct("!II")
 MAX_DEPTH = 50

@@ -2,9 +2,9 @@
 
 from abc import abstractmethod
 
+from docvqa.answers.values import composed, value_key
 from docvqa.core.questions import Gold, Item
 from docvqa.core.settings import Settings
-from docvqa.core.values import composed, value_key
 
 _WRAPPING = " \"'`“”‘’"
 _ABSTENTIONS = {"", "unknown", "not answerable", "unanswerable"}

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from string import ascii_letters, ascii_uppercase
 
+from docvqa.answers.forms import any_form
+from docvqa.answers.values import composed
 from docvqa.core.questions import Item
-from docvqa.core.reply_forms import any_form
-from docvqa.core.values import composed
 from docvqa.scoring.base import Scorer, bare, gold_of
 
 # A reply commits at its end, so only this much of a longer one is read.

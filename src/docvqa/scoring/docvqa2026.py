@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from dateutil import parser
 
+from docvqa.answers.values import composed, scalar_key, tokens_in
 from docvqa.core.questions import Item
-from docvqa.core.values import composed, scalar_key, tokens_in
 from docvqa.scoring.base import Scorer, gold_of, is_abstention, similarity
 
 _MARKER = "FINAL ANSWER:"

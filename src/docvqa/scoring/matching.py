@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Callable
 from functools import cache
 
+from docvqa.answers.values import scalar_key, without_thousands
 from docvqa.core.questions import Item
-from docvqa.core.values import scalar_key, without_thousands
 from docvqa.scoring.base import Scorer, bare, gold_of, similarity, squeezed
 
 _NUMBER_WORDS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]

@@ -5,8 +5,8 @@ import math
 import re
 import warnings
 
+from docvqa.answers.values import composed, scalar_key
 from docvqa.core.questions import Item
-from docvqa.core.values import composed, scalar_key
 from docvqa.scoring.base import Scorer, gold_of, similarity
 
 _END_QUOTES = re.compile(r"\A['\"]|['\"]\Z")

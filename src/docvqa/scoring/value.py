@@ -2,8 +2,8 @@
 
 import re
 
+from docvqa.answers.values import agree, asked_scale, list_items, may_be_same, scalar_key, value_key
 from docvqa.core.questions import Item
-from docvqa.core.values import agree, asked_scale, list_items, may_be_same, scalar_key, value_key
 from docvqa.scoring.base import Scorer, gold_of
 from docvqa.scoring.choice import ChoiceScorer
 

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple
 
+from docvqa.answers.values import group_keys
 from docvqa.core.questions import Item
-from docvqa.core.values import group_keys
 from docvqa.scoring.base import Scorer
 
 

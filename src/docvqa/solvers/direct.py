@@ -6,12 +6,12 @@ from pydantic import FilePath, computed_field
 
 from docvqa.core.episode import Episode
 from docvqa.core.events import Prompt, Step
-from docvqa.core.files import reading_text
 from docvqa.core.messages import Message, user
 from docvqa.core.models import Choice, Role
 from docvqa.core.solver import Answer, Solver, Use, using
 from docvqa.solvers.contexts import Context
 from docvqa.solvers.replies import bare_answer
+from docvqa.util.files import reading_text
 
 
 async def ask_once(episode: Episode, role: Role, message: Message) -> Choice:

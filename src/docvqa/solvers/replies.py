@@ -10,10 +10,10 @@ from decimal import Decimal
 from itertools import pairwise, takewhile
 from typing import Any, NamedTuple
 
+from docvqa.answers.forms import any_form, found_forms
 from docvqa.core.errors import SolverFailure
 from docvqa.core.models import Choice
 from docvqa.core.questions import AnswerRules
-from docvqa.core.reply_forms import any_form, found_forms
 
 _OPENING = re.compile(r"(?<!`)(`{3,})(?:[ \t]*+([\w+-]*)[ \t]*\r?\n|(python)[ \t]+(?!block\b))", re.I)
 _PYTHON = re.compile(any_form("fence"))

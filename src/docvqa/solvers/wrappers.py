@@ -7,6 +7,7 @@ from typing import Self
 
 from pydantic import PositiveInt, model_validator
 
+from docvqa.answers.values import group_keys, value_key
 from docvqa.core.concurrency import gather_or_cancel
 from docvqa.core.episode import Episode
 from docvqa.core.errors import OutOfBudget
@@ -14,7 +15,6 @@ from docvqa.core.events import Look
 from docvqa.core.messages import user
 from docvqa.core.models import Role
 from docvqa.core.solver import Answer, Solver, Use, using
-from docvqa.core.values import group_keys, value_key
 from docvqa.core.views import Picture
 from docvqa.solvers.attempts import ask_verdict, attempt, why_unanswered, with_history
 

@@ -15,9 +15,9 @@ from docvqa.core.settings import Added
 from docvqa.pages import Block, OpenDocument
 from docvqa.pages.layout import EmbeddedImage, Layer, Piece, blocks_of
 from docvqa.pages.reading_order import Region, in_reading_order
-from docvqa.text.chunks import UNREADABLE
 from docvqa.text.engines import OcrRuntime, Origin, PageText, TextEngine
-from docvqa.text.inference import check_cuda
+from docvqa.text.find.chunks import UNREADABLE
+from docvqa.text.ocr.inference import check_cuda
 
 # In page pixels, at 144 to the inch. A smaller picture is a logo, an icon or a rule.
 _LEAST_PICTURE_AREA = 40_000
@@ -49,7 +49,7 @@ class Auto(TextEngine):
         if self.runtime == "cuda":
             check_cuda()
         if self.language:
-            from docvqa.text import tesseract
+            from docvqa.text.ocr import tesseract
 
             tesseract.check(self.language)
 
@@ -61,7 +61,7 @@ class Auto(TextEngine):
 
     async def read(self, document: OpenDocument, page: int) -> PageText:
         # In a thread, since this import takes a second in which episodes should go on.
-        ocr = await asyncio.to_thread(import_module, "docvqa.text.ocr")
+        ocr = await asyncio.to_thread(import_module, "docvqa.text.ocr.reader")
         layer, reader = (
             await document.layer(page) or Layer(),
             ocr.PageReader(document, page, self.language, self.runtime),

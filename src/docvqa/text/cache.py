@@ -13,10 +13,10 @@ from filelock import FileLock
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from docvqa.core.errors import PageError
-from docvqa.core.files import make_folder, remove_abandoned, safe_name, write_atomic
 from docvqa.pages import Block
 from docvqa.pages.own_cache import writable
 from docvqa.text.engines import Origin, PageText
+from docvqa.util.files import make_folder, remove_abandoned, safe_name, write_atomic
 
 _VERSION = 1
 

@@ -83,7 +83,7 @@ class Docling(TextEngine):
 
 @cache
 def _converter(pipeline: str) -> Any:
-    from docvqa.text.inference import quiet_onnxruntime
+    from docvqa.text.ocr.inference import quiet_onnxruntime
 
     quiet_onnxruntime()
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

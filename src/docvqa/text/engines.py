@@ -14,7 +14,7 @@ from docvqa.core.concurrency import core_count
 from docvqa.core.settings import Settings
 from docvqa.pages import Block, OpenDocument
 from docvqa.pages.layout import Layer
-from docvqa.text.chunks import adjoins
+from docvqa.text.find.chunks import adjoins
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")

@@ -11,8 +11,8 @@ from docvqa.core.errors import PageError, ToolError
 from docvqa.core.geometry import Box
 from docvqa.pages import Block, OpenDocument
 from docvqa.pages.layout import Layer
-from docvqa.text.figures import figures_on
-from docvqa.text.outline import captions_of, headings_in, printed_numbers
+from docvqa.text.find.figures import figures_on
+from docvqa.text.find.outline import captions_of, headings_in, printed_numbers
 from docvqa.text.store import TextStore, blocks_in
 
 _SURVEYED_PAGES = 300

@@ -10,23 +10,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
-from docvqa.core.cache import AsyncLruCache
 from docvqa.core.concurrency import core_count, idling
 from docvqa.core.documents import DocumentText, Hit, Navigation
 from docvqa.core.errors import EndpointDown, PageError, SetupError
 from docvqa.core.geometry import Box
 from docvqa.core.solver import Use, roles_in
-from docvqa.core.text import join_truncated
 from docvqa.pages import Block, OpenDocument
 from docvqa.text.cache import TextCache, folder_name
-from docvqa.text.chunks import UNREADABLE, without_placeholders
 from docvqa.text.engines import PageText, TextEngine
+from docvqa.text.find.chunks import UNREADABLE, without_placeholders
+from docvqa.text.find.quoted import quoted
 from docvqa.text.queue import PageQueue, Reading, Urgency
-from docvqa.text.quoted import quoted
+from docvqa.util.caches import AsyncLruCache
+from docvqa.util.strings import join_truncated
 
 if TYPE_CHECKING:
-    from docvqa.text.page_search import PageIndex
-    from docvqa.text.search import Index
+    from docvqa.text.find.page_search import PageIndex
+    from docvqa.text.find.search import Index
 
 log = logging.getLogger(__name__)
 
@@ -123,7 +123,7 @@ class TextStore:
         texts = await self.pages(document)
 
         def build() -> "Index":
-            from docvqa.text.search import Index
+            from docvqa.text.find.search import Index
 
             pages = [blocks_in(text, view.box) for text, view in zip(texts, document.views, strict=True)]
             return Index(pages, self._index_dir / folder_name(document.document.id))
@@ -134,7 +134,7 @@ class TextStore:
         texts, chunks = await self.pages(document), await self.index(document)
 
         def build() -> "PageIndex":
-            from docvqa.text.page_search import PageIndex
+            from docvqa.text.find.page_search import PageIndex
 
             boxes = [view.box for view in document.views]
             folder = self._index_dir / folder_name(document.document.id) / "pages"

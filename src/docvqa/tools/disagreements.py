@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from itertools import permutations
 
-from docvqa.core.values import agree, tokens_in, values_in
+from docvqa.answers.values import agree, tokens_in, values_in
 
 _NO_READING = re.compile(r"\W*+unknown\W*$|\[not answered|$", re.I)
 # Each word of a reading is compared with each of another source's, so only this much of a reading counts.

@@ -9,8 +9,8 @@ from docvqa.core.errors import ContextOverflow, RequestRejected, ToolError
 from docvqa.core.geometry import Box, Size
 from docvqa.core.messages import Message
 from docvqa.core.models import BoxConvention, EncodedImage, Options, Reply, Role, config_key
-from docvqa.core.text import pluralise
 from docvqa.core.views import Picture, View
+from docvqa.util.strings import pluralise
 
 _SHORT_CHARS = 4000
 

@@ -11,7 +11,7 @@ from docvqa.benchmarks.local import Local
 from docvqa.benchmarks.needles.geometry import NeedleSettings
 from docvqa.benchmarks.needles.puzzles import make_puzzle
 from docvqa.core.errors import SetupError
-from docvqa.core.files import atomic_folder, make_folder, safe_name, short_hash, write_atomic
+from docvqa.util.files import atomic_folder, make_folder, safe_name, short_hash, write_atomic
 
 __all__ = ["NeedleSettings", "Needles", "write_needles"]
 # Raise it whenever the same settings would give other pages or questions.

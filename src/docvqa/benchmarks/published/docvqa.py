@@ -5,10 +5,10 @@ from typing import Any, ClassVar
 
 from docvqa.benchmarks.published import tags_of, texts_in
 from docvqa.benchmarks.sources import Layout
-from docvqa.benchmarks.tables import Cells, Columns
+from docvqa.benchmarks.table_files import Cells, Columns
 from docvqa.benchmarks.tabular import Tabular
-from docvqa.core.files import short_hash
 from docvqa.core.questions import Evidence, Gold, Item
+from docvqa.util.files import short_hash
 
 _WITHHELD = (None, "", "NULL")
 

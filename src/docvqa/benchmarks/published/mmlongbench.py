@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from docvqa.benchmarks.published import list_in, tags_of, texts_in
 from docvqa.benchmarks.sources import Layout
-from docvqa.benchmarks.tables import Cells, Columns
+from docvqa.benchmarks.table_files import Cells, Columns
 from docvqa.benchmarks.tabular import POSITION, Tabular
 from docvqa.core.questions import Evidence, Gold, Item
 from docvqa.scoring.metrics import NOT_ANSWERABLE

@@ -10,14 +10,14 @@ from pydantic import BaseModel, FiniteFloat, ValidationError
 from docvqa.benchmarks.evidence import with_evidence
 from docvqa.benchmarks.published import letter_gold, tags_of, texts_in, unlettered
 from docvqa.benchmarks.sources import Layout
-from docvqa.benchmarks.tables import Cells, Columns
+from docvqa.benchmarks.table_files import Cells, Columns
 from docvqa.benchmarks.tabular import Tabular
 from docvqa.core.errors import SetupError
-from docvqa.core.files import short_hash
 from docvqa.core.geometry import Box
 from docvqa.core.questions import Evidence, Item, Sample
 from docvqa.scoring import with_options
 from docvqa.scoring.metrics import CV_BENCH_WEIGHTS
+from docvqa.util.files import short_hash
 
 _OPTION_LINE = re.compile(r"^\([A-Z]\) ?(.*)$", re.M)
 

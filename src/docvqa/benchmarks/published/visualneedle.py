@@ -11,13 +11,13 @@ from pydantic import NonNegativeInt, field_validator
 from docvqa.benchmarks.base import Benchmark, Listing
 from docvqa.benchmarks.json_rows import RawRow, faultless, json_lines
 from docvqa.benchmarks.page_cache import ExtractedPages, TableDocument, pin
-from docvqa.benchmarks.tables import ArrowRow, Cells, LineGroup, file_version
+from docvqa.benchmarks.table_files import ArrowRow, Cells, LineGroup, file_version
 from docvqa.benchmarks.tabular import mapping
 from docvqa.core.documents import Document
 from docvqa.core.errors import PageError, SetupError
-from docvqa.core.files import short_hash, write_atomic
 from docvqa.core.geometry import Box
 from docvqa.core.questions import Evidence, Gold, Item, Sample
+from docvqa.util.files import short_hash, write_atomic
 
 _TIMEOUT_SECONDS = 60
 _LARGEST_DOWNLOAD = 500_000_000

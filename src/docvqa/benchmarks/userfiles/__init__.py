@@ -7,7 +7,7 @@ from docvqa.benchmarks.json_rows import Problem, RawRow, is_json_lines, json_ite
 from docvqa.benchmarks.userfiles.csv import delimited_records
 from docvqa.benchmarks.userfiles.fields import DECODER
 from docvqa.core.errors import SetupError
-from docvqa.core.files import reading_text
+from docvqa.util.files import reading_text
 
 __all__ = ["read_records"]
 

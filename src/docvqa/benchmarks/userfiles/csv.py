@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from docvqa.benchmarks.json_rows import Problem, RawRow
 from docvqa.benchmarks.userfiles.fields import DECODER, Unreadable, field_name, is_blank, named
-from docvqa.core.text import join_truncated
+from docvqa.util.strings import join_truncated
 
 _HEADER_WITHIN = 100
 _READ_AHEAD = 1000

@@ -28,7 +28,7 @@ from docvqa.benchmarks.json_rows import Problem, RawRow
 from docvqa.benchmarks.userfiles.fields import Unreadable, is_blank
 from docvqa.core.geometry import Box
 from docvqa.core.questions import Evidence
-from docvqa.core.text import well_formed
+from docvqa.util.strings import well_formed
 
 Written = Annotated[
     str,

@@ -14,7 +14,7 @@ from docvqa.benchmarks.userfiles.csv import SheetRow, header_in, sheet_records
 from docvqa.benchmarks.userfiles.fields import Unreadable, is_blank
 from docvqa.benchmarks.userfiles.xlsx_formats import displayed
 from docvqa.core.errors import SetupError
-from docvqa.core.text import join_truncated
+from docvqa.util.strings import join_truncated
 
 _MOST_MEGABYTES = 100
 _NOT_COMPUTED = "is a formula without a saved result; open the workbook in a spreadsheet program and save it"

@@ -12,15 +12,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from docvqa.api.ask import Asked, answer_of, model_choices, new_run_id, question_job, share_address
-from docvqa.api.evaluate import run_evaluation
+from docvqa.api.ask import Asked, answer_of, new_run_id, question_job
 from docvqa.cli.commands import ConfigDir
 from docvqa.cli.output import console, dollars, one_line, printable, tokens
 from docvqa.cli.output.progress import logging_to_screen
 from docvqa.cli.output.steps import LiveSteps, place_text
+from docvqa.config.arguments import model_choices, share_address
 from docvqa.config.compose import compose_config, load_env_file
 from docvqa.config.schema import Job
 from docvqa.core.errors import SetupError
+from docvqa.runner.evaluation import run_evaluation
 from docvqa.runner.scheduler import RunHooks
 
 _SOURCES = {"cited": "as the solver cited it", "look": "not cited: the looks whose replies hold the answer"}

@@ -6,13 +6,13 @@ from typing import Annotated
 from rich.text import Text
 from typer import Argument
 
-from docvqa.api.blocking import run_blocking
 from docvqa.api.doctor import Doctor, Finding
 from docvqa.cli.commands import ConfigDir
 from docvqa.cli.errors import UNFINISHED, Reported
 from docvqa.cli.output import console, printable
 from docvqa.config.compose import job_from
-from docvqa.core.text import pluralise
+from docvqa.runner.blocking import run_blocking
+from docvqa.util.strings import pluralise
 
 _STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red"}
 

@@ -5,14 +5,14 @@ from typing import Annotated, Literal, get_args
 
 from typer import Argument, BadParameter, Option
 
-from docvqa.api.blocking import run_blocking
-from docvqa.api.export import ExportOptions, export_runs
 from docvqa.cli.output import console, printable
 from docvqa.core.errors import DocvqaError
-from docvqa.core.text import pluralise
-from docvqa.reports.export_formats import FORMATS
-from docvqa.reports.transcripts import Source
-from docvqa.runs.find import find_runs
+from docvqa.runner.blocking import run_blocking
+from docvqa.storage.find import find_runs
+from docvqa.training.export import ExportOptions, export_runs
+from docvqa.training.export_formats import FORMATS
+from docvqa.training.transcripts import Source
+from docvqa.util.strings import pluralise
 
 
 def export(

@@ -11,7 +11,7 @@ from docvqa.benchmarks import NeedleSettings, write_needles
 from docvqa.config.compose import quoted
 from docvqa.config.instantiate import construct
 from docvqa.core.errors import SetupError
-from docvqa.core.text import pluralise
+from docvqa.util.strings import pluralise
 
 
 def needles(

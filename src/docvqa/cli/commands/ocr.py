@@ -7,7 +7,6 @@ from typing import Annotated
 from rich.progress import Progress
 from typer import Argument, Option
 
-from docvqa.api.blocking import run_blocking
 from docvqa.api.ocr import OcrProgress, fill_text_cache
 from docvqa.cli.commands import ConfigDir
 from docvqa.cli.errors import BAD_SETUP, UNFINISHED, Reported, print_error, reporting_failures
@@ -15,7 +14,8 @@ from docvqa.cli.output import console, printable
 from docvqa.cli.output.progress import progress_bar
 from docvqa.config.compose import job_from, quoted
 from docvqa.core.errors import DocvqaError, SetupError
-from docvqa.core.text import pluralise
+from docvqa.runner.blocking import run_blocking
+from docvqa.util.strings import pluralise
 
 _SECONDS_BETWEEN_LINES = 10
 

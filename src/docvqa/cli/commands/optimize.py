@@ -8,10 +8,6 @@ from typing import Annotated
 from rich.progress import Progress
 from typer import Argument, Option
 
-from docvqa.api.blocking import run_blocking
-from docvqa.api.optimize import SearchReport, run_search
-from docvqa.api.optimize.folder import SearchHooks, SearchStopped
-from docvqa.api.optimize.plan import REFLECTOR, Plan, SearchOptions
 from docvqa.cli.commands import ConfigDir
 from docvqa.cli.errors import UNFINISHED, Reported, print_error
 from docvqa.cli.output import console, dollars, printable
@@ -20,9 +16,13 @@ from docvqa.cli.output.tables import deliver
 from docvqa.config.compose import job_from
 from docvqa.core.errors import DocvqaError, SetupError
 from docvqa.core.questions import Sample
-from docvqa.core.text import pluralise
+from docvqa.optimize import SearchReport, run_search
+from docvqa.optimize.folder import SearchHooks, SearchStopped
+from docvqa.optimize.plan import REFLECTOR, Plan, SearchOptions
 from docvqa.reports.trials import cluster_of
-from docvqa.runs import Result
+from docvqa.runner.blocking import run_blocking
+from docvqa.storage import Result
+from docvqa.util.strings import pluralise
 
 _CACHE_KEY = re.compile(r"\+*(?:models\.)?(\w+)\.cache=")
 _DIFF_STYLES = {"+": "green", "-": "red"}

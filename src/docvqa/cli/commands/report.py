@@ -14,7 +14,7 @@ from docvqa.reports.tables.comparison import comparison_tables
 from docvqa.reports.tables.reasons import iterations_table
 from docvqa.reports.tables.rows import by_benchmark, rows_of
 from docvqa.reports.tables.styling import Style, styled_rows, styled_tables
-from docvqa.runs.find import find_runs
+from docvqa.storage.find import find_runs
 
 Format = Literal["terminal", "markdown", "latex", "csv", "json"]
 PlotFormat = Literal["svg", "png", "pdf"]

@@ -10,10 +10,10 @@ from typer import Argument
 from docvqa.cli.output import console, dollars, one_line
 from docvqa.cli.output.summary import score_text
 from docvqa.core.errors import SetupError
-from docvqa.core.text import pluralise
 from docvqa.reports.summary import summarise
-from docvqa.runs import Run
-from docvqa.runs.find import RUNS, runs_under
+from docvqa.storage import Run
+from docvqa.storage.find import RUNS, runs_under
+from docvqa.util.strings import pluralise
 
 
 def runs(folder: Annotated[Path, Argument(help="Where the runs are.")] = Path("output/runs")) -> None:

@@ -5,7 +5,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from docvqa.api.blocking import run_blocking
 from docvqa.api.score import import_submission, regraded, rescore
 from docvqa.cli.commands import ConfigDir
 from docvqa.cli.errors import UNFINISHED, Reported
@@ -15,8 +14,9 @@ from docvqa.cli.output.summary import print_summary
 from docvqa.config.compose import job_from
 from docvqa.core.errors import SetupError
 from docvqa.reports.summary import summarise
-from docvqa.runs import Run
-from docvqa.runs.find import find_runs
+from docvqa.runner.blocking import run_blocking
+from docvqa.storage import Run
+from docvqa.storage.find import find_runs
 
 
 def score(

@@ -7,8 +7,8 @@ from typer import Argument, Option
 
 from docvqa.api.submit import SubmitOptions, vote_and_write
 from docvqa.cli.output import console, printable
-from docvqa.core.text import pluralise
 from docvqa.reports.submission import listed
+from docvqa.util.strings import pluralise
 
 
 def submit(

@@ -12,8 +12,8 @@ from docvqa.core.errors import SetupError
 from docvqa.reports.overwriting import check_output
 from docvqa.reports.viewer.page import is_report
 from docvqa.reports.viewer.report import write_report
-from docvqa.runs import Run
-from docvqa.runs.find import find_runs
+from docvqa.storage import Run
+from docvqa.storage.find import find_runs
 
 
 def view(

@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from docvqa.api.blocking import run_blocking
 from docvqa.api.dry_run import DryRun, FirstRequest, dry_run
 from docvqa.api.forecast import forecast
 from docvqa.cli.errors import UNFINISHED, Reported
 from docvqa.cli.output import printable
 from docvqa.cli.output.forecast import print_forecast
 from docvqa.config.schema import RunConfig
-from docvqa.core.files import write_atomic
-from docvqa.core.secrets import Redactor
-from docvqa.core.text import join_truncated, pluralise
+from docvqa.runner.blocking import run_blocking
+from docvqa.util.files import write_atomic
+from docvqa.util.secrets import Redactor
+from docvqa.util.strings import join_truncated, pluralise
 
 _MOST_LISTED = 20
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from docvqa.api.forecast import Forecast
 from docvqa.cli.output import dollars, tokens
 from docvqa.cli.output.tables import deliver
-from docvqa.core.files import write_atomic
+from docvqa.reports.cells import ABSENT, Cell, Line, Table, number, text
 from docvqa.reports.forecast import Range, total_range
-from docvqa.reports.tables.cells import ABSENT, Cell, Line, Table, number, text
+from docvqa.util.files import write_atomic
 
 _WRITTEN: dict[str, Callable[[float], str]] = {
     "calls": lambda calls: f"{calls:,.0f}",

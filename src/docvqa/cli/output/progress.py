@@ -12,11 +12,11 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from docvqa.cli.output import console, dollars, one_line, percent, printable, tokens
 from docvqa.core.events import Call, Event
 from docvqa.core.models import Usage, total_of
-from docvqa.core.text import pluralise
 from docvqa.runner.resume import EpisodeSpec
 from docvqa.runner.scheduler import RunHooks
-from docvqa.runs import Result
-from docvqa.runs.writer import RedactingFormatter
+from docvqa.storage import Result
+from docvqa.storage.writer import RedactingFormatter
+from docvqa.util.strings import pluralise
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from docvqa.cli.output import one_line, printable
 from docvqa.core.events import Event, Look, Observation, Step
 from docvqa.runner.resume import EpisodeSpec
 from docvqa.runner.scheduler import RunHooks
-from docvqa.runs import Result
+from docvqa.storage import Result
 
 _MOST_OUTPUT_LINES = 8
 

@@ -9,11 +9,11 @@ from rich.table import Table
 
 from docvqa.cli.output import console, dollars, one_line, percent, printable, tokens
 from docvqa.core.models import total_of
-from docvqa.core.text import join_truncated, pluralise
 from docvqa.reports.summary import Summary
+from docvqa.util.strings import join_truncated, pluralise
 
 if TYPE_CHECKING:
-    from docvqa.api.evaluate import RunReport
+    from docvqa.runner.evaluation import RunReport
 
 
 def print_closing(report: "RunReport", resume: str, redact: Callable[[str], str]) -> None:

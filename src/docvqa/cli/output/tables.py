@@ -12,12 +12,12 @@ from rich.text import Text
 
 from docvqa.cli.output import console
 from docvqa.core.errors import SetupError
-from docvqa.core.files import write_atomic
+from docvqa.reports.cells import Table, plain
+from docvqa.reports.formats import FORMATS, holds_tables
 from docvqa.reports.overwriting import check_output
-from docvqa.reports.tables.cells import Table, plain
-from docvqa.reports.tables.formats import FORMATS, holds_tables
 from docvqa.reports.tables.rows import ReportRow
-from docvqa.runs import Run
+from docvqa.storage import Run
+from docvqa.util.files import write_atomic
 
 _SUFFIXES = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".json": "json"}
 _GAP = 3

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from math import isfinite
 
 from docvqa.core.errors import SetupError
+from docvqa.reports.answers import answers_table, asks_each_file
+from docvqa.reports.cells import Table
 from docvqa.reports.tables.baseline import with_baseline
-from docvqa.reports.tables.cells import Table
 from docvqa.reports.tables.reasons import crops_table, missed_table, misses_table
 from docvqa.reports.tables.rows import ReportRow, by_benchmark
 from docvqa.reports.tables.scores import scores_table, usage_table
@@ -50,9 +51,6 @@ def report_tables(rows: Sequence[ReportRow], options: ReportOptions) -> list[Tab
         for table in _of_benchmark(own, options, baselines.get(benchmark))
         if table
     ]
-    # Here, since that module imports the cells of this package.
-    from docvqa.reports.answers import answers_table, asks_each_file
-
     if options.wants("answers"):
         tables += [
             answers_table(*read)

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from docvqa.core.text import pluralise
+from docvqa.reports.cells import ABSENT, Cell, Table, p_value, points
 from docvqa.reports.intervals import Difference, holm
 from docvqa.reports.standing import Standing
-from docvqa.reports.tables.cells import ABSENT, Cell, Table, p_value, points
 from docvqa.reports.tables.groups import RunGroup
 from docvqa.reports.tables.rows import ReportRow
+from docvqa.util.strings import pluralise
 
 
 def with_baseline(scores: Table, rows: Sequence[ReportRow], baseline: ReportRow) -> Table:

@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from docvqa.core.errors import SetupError
-from docvqa.core.text import join_truncated, pluralise
+from docvqa.reports.cells import Cell, Line, Table, gap_cells, number, points, share, text
 from docvqa.reports.intervals import Difference
 from docvqa.reports.standing import Standing
-from docvqa.reports.tables.cells import Cell, Line, Table, gap_cells, number, points, share, text
 from docvqa.reports.tables.groups import RunGroup, group_runs
 from docvqa.reports.tables.rows import names_of, written
 from docvqa.reports.tables.scores import FEW_CLUSTERS
 from docvqa.reports.trials import TrialScores, average
-from docvqa.runs import Run
 from docvqa.scoring import Scored
 from docvqa.scoring.metrics import mean
+from docvqa.storage import Run
+from docvqa.util.strings import join_truncated, pluralise
 
 _FLIP = 0.5
 _ROUNDING = 1e-9

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from docvqa.core.fingerprint import orders
 from docvqa.core.questions import Gold, Grading, Reviewer
-from docvqa.core.text import join_truncated, pluralise
 from docvqa.reports.caveats import caveats_of
+from docvqa.reports.cells import points
 from docvqa.reports.independence import CachedUses, cached_uses, share_replies
 from docvqa.reports.intervals import Estimate
 from docvqa.reports.standing import Standing
-from docvqa.reports.tables.cells import points
 from docvqa.reports.trials import (
     QuestionKey,
     TrialScores,
@@ -21,12 +21,12 @@ from docvqa.reports.trials import (
     question_key,
     vote_of,
 )
-from docvqa.runs import Manifest, Result, Run
-from docvqa.runs.content import Content, shown_differently
-from docvqa.runs.directory import scorer_of
-from docvqa.runs.early_stop import counted, skipped
-from docvqa.runs.fingerprint import orders
 from docvqa.scoring import Metric, is_shipped, metric
+from docvqa.storage import Manifest, Result, Run
+from docvqa.storage.content import Content, shown_differently
+from docvqa.storage.directory import scorer_of
+from docvqa.storage.early_stop import counted, skipped
+from docvqa.util.strings import join_truncated, pluralise
 
 
 @dataclass(eq=False)

@@ -12,13 +12,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from docvqa.core.files import safe_name, write_atomic
+from docvqa.reports.cells import MARK, plain, points
 from docvqa.reports.intervals import Estimate
 from docvqa.reports.overwriting import check_output
-from docvqa.reports.tables.cells import MARK, plain, points
 from docvqa.reports.tables.labels import label_points
 from docvqa.reports.tables.rows import ReportRow, by_benchmark
 from docvqa.reports.tables.scores import price
+from docvqa.util.files import safe_name, write_atomic
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

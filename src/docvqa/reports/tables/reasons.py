@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from docvqa.reports.cells import ABSENT, Cell, Line, Table, gap_cells, number, points, share, text
 from docvqa.reports.misses import REASONS, miss_in
 from docvqa.reports.standing import is_measured
-from docvqa.reports.tables.cells import ABSENT, Cell, Line, Table, gap_cells, number, points, share, text
 from docvqa.reports.tables.groups import RunGroup, chosen_grading
 from docvqa.reports.tables.rows import ReportRow
 from docvqa.reports.trials import average

@@ -12,11 +12,11 @@ from typing import Any
 
 import yaml
 
-from docvqa.core.text import pluralise
-from docvqa.reports.tables.cells import Cell, Line, text
+from docvqa.core.fingerprint import fingerprint, orders
+from docvqa.reports.cells import Cell, Line, text
 from docvqa.reports.tables.groups import RunGroup, chosen_grading, group_runs
-from docvqa.runs import Run
-from docvqa.runs.fingerprint import fingerprint, orders
+from docvqa.storage import Run
+from docvqa.util.strings import pluralise
 
 RowName = dict[str, str]
 

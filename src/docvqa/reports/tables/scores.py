@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from docvqa.core.models import Usage, total_of
+from docvqa.reports.cells import ABSENT, Cell, Table, Value, interval, number, points, share, text
 from docvqa.reports.summary import usage_by_role
-from docvqa.reports.tables.cells import ABSENT, Cell, Table, Value, interval, number, points, share, text
 from docvqa.reports.tables.groups import RunGroup
 from docvqa.reports.tables.rows import ReportRow, setting
 from docvqa.reports.trials import average, question_key, std_over_trials, trial_scores_of
-from docvqa.runs.trouble import Trouble
 from docvqa.scoring import metric
+from docvqa.storage.trouble import Trouble
 
 FEW_CLUSTERS = 10
 _COUNTS = ("calls", "input_tokens", "output_tokens")

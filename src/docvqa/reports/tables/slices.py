@@ -6,7 +6,7 @@ from statistics import fmean
 
 from docvqa.core.errors import SetupError
 from docvqa.core.questions import Item
-from docvqa.reports.tables.cells import Cell, Line, Table, scored, share, text
+from docvqa.reports.cells import Cell, Line, Table, scored, share, text
 from docvqa.reports.tables.rows import ReportRow, setting, settings, shown, written
 from docvqa.reports.trials import QuestionKey, question_key
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from docvqa.core.errors import SetupError
-from docvqa.core.text import join_truncated
-from docvqa.reports.tables.cells import ABSENT, Cell, Line, Table
+from docvqa.reports.cells import ABSENT, Cell, Line, Table
 from docvqa.reports.tables.rows import ReportRow, by_benchmark
+from docvqa.util.strings import join_truncated
 
 _LOWER_IS_BETTER = ("tokens", "cost", "paid", "seconds")
 _NO_MERIT = {"questions", "trials", "95% interval", "failed", "errors", "difference", "its interval", "p"}

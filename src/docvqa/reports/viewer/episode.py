@@ -24,8 +24,8 @@ from docvqa.reports.evidence import evidence_of
 from docvqa.reports.misses import miss_of
 from docvqa.reports.viewer.images import is_stored
 from docvqa.reports.viewer.listing import verdict
-from docvqa.runs import Manifest, Record, Result, Run
-from docvqa.runs.content import Content
+from docvqa.storage import Manifest, Record, Result, Run
+from docvqa.storage.content import Content
 
 _AS_RECORDED = {
     "trial",

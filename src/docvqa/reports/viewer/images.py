@@ -10,7 +10,7 @@ from PIL import Image
 
 from docvqa.reports.viewer.metadata import pixels_only
 from docvqa.reports.viewer.page import blob
-from docvqa.runs import Run
+from docvqa.storage import Run
 
 log = logging.getLogger(__name__)
 

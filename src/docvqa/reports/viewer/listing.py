@@ -12,17 +12,17 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from docvqa.core.files import safe_name
-from docvqa.core.text import pluralise
 from docvqa.reports.misses import miss_in
 from docvqa.reports.standing import Standing
 from docvqa.reports.summary import Summary, summarise
 from docvqa.reports.tables.rows import rows_of
 from docvqa.reports.tables.scores import price
-from docvqa.runs import Manifest, Result, Run
-from docvqa.runs.early_stop import winner
-from docvqa.runs.locks import is_running
 from docvqa.scoring import metric
+from docvqa.storage import Manifest, Result, Run
+from docvqa.storage.early_stop import winner
+from docvqa.storage.locks import is_running
+from docvqa.util.files import safe_name
+from docvqa.util.strings import pluralise
 
 _SEARCHED_CHARACTERS = 200
 

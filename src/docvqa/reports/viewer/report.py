@@ -12,14 +12,14 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from docvqa.core.errors import SetupError
-from docvqa.core.files import write_atomic
-from docvqa.core.text import pluralise
 from docvqa.reports.viewer.episode import EpisodeView
 from docvqa.reports.viewer.images import embedded_images, embedded_size, stored_images
 from docvqa.reports.viewer.listing import episode_name, first_screen, prefixes, reason_of, verdict
 from docvqa.reports.viewer.page import blob, opening, page
-from docvqa.runs import Result, Run
-from docvqa.runs.locks import running_shards, shared_files_lock
+from docvqa.storage import Result, Run
+from docvqa.storage.locks import running_shards, shared_files_lock
+from docvqa.util.files import write_atomic
+from docvqa.util.strings import pluralise
 
 REPORT = "report.html"
 DEFAULT_MEGABYTES = 50

@@ -22,7 +22,7 @@ from docvqa.reports.viewer.images import stored_images
 from docvqa.reports.viewer.listing import episode_name, first_screen, prefixes, reason_of
 from docvqa.reports.viewer.metadata import pixels_only
 from docvqa.reports.viewer.page import page
-from docvqa.runs import Result, Run
+from docvqa.storage import Result, Run
 
 _LOOPBACK = "127.0.0.1"
 _HEADERS = {

@@ -18,13 +18,13 @@ from docvqa.core.events import Call
 from docvqa.core.models import Choice, EncodedImage, ImageLimits, Usage
 from docvqa.core.settings import Resources
 from docvqa.core.solver import Solver, Use
-from docvqa.core.text import join_truncated
 from docvqa.core.views import Picture, source_view
 from docvqa.models.s3_links import ImageLinks
 from docvqa.tools.base import Tool
 from docvqa.tools.mcp.arguments import Arguments
 from docvqa.tools.mcp.results import Returned, read_result
 from docvqa.tools.mcp.server import McpServer
+from docvqa.util.strings import join_truncated
 
 if TYPE_CHECKING:
     from docvqa.tools.mcp.connection import McpConnection

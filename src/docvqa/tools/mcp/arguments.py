@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 from docvqa.core.episode import Episode
 from docvqa.core.errors import SetupError, ToolError
-from docvqa.core.text import join_truncated
 from docvqa.core.views import Picture
 from docvqa.tools.look import page_at
+from docvqa.util.strings import join_truncated
 
 MAX_IMAGES = 32
 MAX_PLAIN_BYTES = 100_000

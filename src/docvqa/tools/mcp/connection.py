@@ -29,9 +29,9 @@ from tenacity import (
 )
 
 from docvqa.core.errors import DocvqaError, EndpointDown, SetupError
-from docvqa.core.secrets import without_signatures
 from docvqa.models.s3_links import LOOPBACK
 from docvqa.tools.mcp.server import McpServer
+from docvqa.util.secrets import without_signatures
 
 if TYPE_CHECKING:
     from mcp.client._transport import Transport

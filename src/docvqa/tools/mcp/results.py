@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from PIL import Image
 
 from docvqa.core.errors import RequestRejected
-from docvqa.core.secrets import without_signatures
+from docvqa.util.secrets import without_signatures
 
 if TYPE_CHECKING:
     from mcp.types import CallToolResult

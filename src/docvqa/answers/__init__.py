@@ -1,0 +1,1 @@
+"""Reading what a model wrote: the forms of its answer, and the values in it."""

@@ -1,0 +1,1 @@
+"""Drawing and reading PDFs, which PDFium does in a pool of worker processes."""

@@ -1,0 +1,179 @@
+"""The calls to PDFium that open and draw pages. They run in a PDF worker, one at a time."""
+
+import ctypes
+import math
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+from weakref import WeakSet
+
+import pypdfium2
+import pypdfium2.raw as raw
+from PIL import Image
+
+from docvqa.core.errors import PageError
+from docvqa.core.geometry import Size
+from docvqa.pages.pdf.problems import is_undecodable_scan
+from docvqa.pages.rasters import Rect
+
+PIXELS_PER_POINT = 2
+OPEN_FILES = 8
+OPEN_PAGES = 4
+_MAX_POINTS = 8192
+_MARGIN = 4
+# PDFium clamps the coordinates of paths at 50,000.
+_COLUMN_HEIGHTS = (16_384, 49_152)
+_with_full_images: WeakSet[Any] = WeakSet()
+
+
+class UndecodableScanError(PageError):
+    """A page is a picture that PDFium cannot decode, and would draw as white paper."""
+
+
+class _Document(pypdfium2.PdfDocument):  # type: ignore[misc]
+    def get_formtype(self) -> int:
+        """Fields are drawn only under a form environment, which a file that lists none would not get."""
+        return int(raw.FORMTYPE_ACRO_FORM)
+
+
+class Pdfium:
+    """The PDFs and parsed pages used most recently. A file is known by its path and its digest."""
+
+    def __init__(self) -> None:
+        self._files: OrderedDict[tuple[Path, str], Any] = OrderedDict()
+        self._pages: OrderedDict[tuple[Path, str, int], Any] = OrderedDict()
+
+    def file(self, path: Path, digest: str) -> Any:
+        key = (path, digest)
+        if key not in self._files:
+            self._files[key] = _Document(path)
+            self._files[key].init_forms()
+        self._files.move_to_end(key)
+        if len(self._files) > OPEN_FILES:
+            oldest, pdf = self._files.popitem(last=False)
+            for page in [page for page in self._pages if page[:2] == oldest]:
+                self._pages.pop(page).close()
+            pdf.close()
+        return self._files[key]
+
+    def page(self, path: Path, digest: str, index: int) -> Any:
+        key, pdf = (path, digest, index), self.file(path, digest)
+        # A job may have closed it.
+        if key not in self._pages or not self._pages[key].raw:
+            self._pages[key] = pdf[index]
+        self._pages.move_to_end(key)
+        if len(self._pages) > OPEN_PAGES:
+            self._pages.popitem(last=False)[1].close()
+        return self._pages[key]
+
+
+@contextmanager
+def explained(what: str) -> Iterator[None]:
+    try:
+        yield
+    except pypdfium2.PdfiumError as error:
+        if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
+            cause = "the PDF is encrypted. Save a copy without the password"
+        else:
+            cause = "the PDF is truncated or damaged, or has no pages"
+        raise PageError(f"Cannot read {what}: {cause}.") from error
+
+
+def sizes(pdf: Any, path: Path, limit: int | None) -> list[tuple[Size, bool]]:
+    """Each page's size in page pixels, and whether a unit of its own has changed that."""
+    units, found = _units(path, len(pdf)), []
+    for index in range(len(pdf))[:limit]:
+        width, height = pdf.get_page_size(index)
+        # A plan drawn at full scale would otherwise be over any limit on pixels.
+        unit = min(units[index], max(1, _MAX_POINTS / max(width, height, 1)))
+        # PDFium's single precision gives 61.2 as a little more, which ten times over is a further pixel.
+        slack = 0.01 * (unit != 1)
+        width, height = (max(1, math.ceil(n * unit * PIXELS_PER_POINT - slack)) for n in (width, height))
+        found.append(((width, height), unit != 1))
+    return found
+
+
+def _units(path: Path, count: int) -> list[float]:
+    """Each page's UserUnit in points, which PDFium neither applies nor tells."""
+    import pikepdf
+
+    with suppress(pikepdf.PikepdfError), pikepdf.open(path, inherit_page_attributes=False) as pdf:
+        units: list[Any] = [page.obj.get("/UserUnit") for page in pdf.pages]
+        if len(units) == count:
+            return [float(unit) if isinstance(unit, int | Decimal) and unit > 0 else 1 for unit in units]
+    return [1] * count
+
+
+def draw(page: Any, scaled: Size, rect: Rect) -> Image.Image:
+    """The part `rect` of the page, were all of it drawn at the size `scaled`."""
+    if page not in _with_full_images:
+        # Decoding a scan again is slow, so only a page that shows nothing is examined.
+        if _is_white(_decode_images(page)) and is_undecodable_scan(page):
+            raise UndecodableScanError
+        _with_full_images.add(page)
+    return _rendered(page, scaled, rect, _MARGIN)
+
+
+def _is_white(image: Image.Image) -> bool:
+    return image.getcolors(1) == [(image.width * image.height, (255, 255, 255))]
+
+
+def _decode_images(page: Any) -> Image.Image:
+    """Fills the page's image cache at full resolution, and returns the column of pixels that this drew.
+
+    PDFium decodes a JPEG at a fraction of its size if the bitmap that it goes into is less than half as
+    wide and as high, however small a part of the image that bitmap shows, and it reuses what it decoded
+    last. Drawing the page into one very tall column of pixels reaches every image, also those in
+    transparency groups, masks and patterns, which get bitmaps of their own.
+    """
+    least, most = _COLUMN_HEIGHTS
+    height = min(max(least, round(16 * max(page.get_size()))), most)
+    return _rendered(page, (1, height), (0, 0, 1, height), 0)
+
+
+def _rendered(page: Any, scaled: Size, rect: Rect, margin: int) -> Image.Image:
+    """PDFium interpolates an image from what falls on the bitmap alone, so `margin` more is drawn."""
+    size = (rect[2] - rect[0], rect[3] - rect[1])
+    padded = (size[0] + 2 * margin, size[1] + 2 * margin)
+    bitmap = pypdfium2.PdfBitmap.new_native(*padded, raw.FPDFBitmap_BGRx)
+    try:
+        bitmap.fill_rect((255, 255, 255, 255), 0, 0, *padded)
+        arguments = (bitmap, page, margin - rect[0], margin - rect[1], *scaled, 0, raw.FPDF_ANNOT)
+        raw.FPDF_RenderPageBitmap(*arguments)
+        if page.formenv:
+            raw.FPDF_FFLDraw(page.formenv, *arguments)
+        inner = memoryview(bitmap.buffer).cast("B")[margin * (bitmap.stride + 4) :]
+        return Image.frombytes("RGB", size, inner, "raw", "BGRX", bitmap.stride)
+    finally:
+        bitmap.close()
+
+
+def scan_scale(page: Any, size: Size) -> float:
+    """Image pixels to a page pixel, for a page that shows only images. Otherwise infinite."""
+    objects = (raw.FPDFPage_GetObject(page, index) for index in range(raw.FPDFPage_CountObjects(page)))
+    return float(_density(objects) * page.get_width() / size[0]) or math.inf
+
+
+def _density(objects: Iterator[Any]) -> float:
+    finest = 0.0
+    for item in objects:
+        kind = raw.FPDFPageObj_GetType(item)
+        if kind == raw.FPDF_PAGEOBJ_IMAGE:
+            width, height = ctypes.c_uint(), ctypes.c_uint()
+            raw.FPDFImageObj_GetImagePixelSize(item, width, height)
+            density = math.sqrt(width.value * height.value)
+        elif kind == raw.FPDF_PAGEOBJ_FORM:
+            count = raw.FPDFFormObj_CountObjects(item)
+            density = _density(iter([raw.FPDFFormObj_GetObject(item, index) for index in range(count)]))
+        elif raw.FPDFTextObj_GetTextRenderMode(item) == raw.FPDF_TEXTRENDERMODE_INVISIBLE:
+            continue
+        else:
+            return math.inf
+        matrix = raw.FS_MATRIX()
+        raw.FPDFPageObj_GetMatrix(item, matrix)
+        if area := abs(matrix.a * matrix.d - matrix.b * matrix.c):
+            finest = max(finest, density / math.sqrt(area))
+    return finest

@@ -1,0 +1,45 @@
+"""What a PDF says of its own structure. These run in a PDF worker."""
+
+import ctypes
+from itertools import islice
+from typing import Any
+
+import pypdfium2.raw as raw
+
+from docvqa.core.documents import Landmark
+from docvqa.core.geometry import Box, Size
+from docvqa.pages.pdf.words import to_pixels
+
+_MOST_BOOKMARKS = 5000
+_MOST_SHAPES = 50_000
+
+
+def contents(pdf: Any) -> tuple[list[Landmark], list[str]]:
+    """The bookmarks, and each page's label, which is empty if the file gives none."""
+    bookmarks = []
+    for mark in islice(pdf.get_toc(), _MOST_BOOKMARKS):
+        target, title = mark.get_dest(), " ".join(mark.get_title().split())
+        if title and target and (page := target.get_index()) is not None:
+            bookmarks.append(Landmark(page, title, mark.level))
+    return bookmarks, [pdf.get_page_label(page) for page in range(len(pdf))]
+
+
+def shapes(page: Any, size: Size) -> list[Box]:
+    """The box of each line, curve and fill, in page pixels."""
+    placed, boxes = to_pixels(page, size), []
+    for shape in islice(page.get_objects(filter=[raw.FPDF_PAGEOBJ_PATH]), _MOST_SHAPES):
+        if _is_blank(shape):
+            continue
+        bounds, form = shape.get_bounds(), shape.container
+        while form:
+            bounds, form = form.get_matrix().on_rect(*bounds), form.container
+        boxes.append(placed(Box(*bounds)))
+    return boxes
+
+
+def _is_blank(shape: Any) -> bool:
+    """A white fill without an outline, such as the background of a chart, which may reach far past it."""
+    mode, stroked, colour = ctypes.c_int(), ctypes.c_int(), [ctypes.c_uint() for _ in range(4)]
+    raw.FPDFPath_GetDrawMode(shape, mode, stroked)
+    raw.FPDFPageObj_GetFillColor(shape, *colour)
+    return not stroked.value and min(level.value for level in colour[:3]) == 255

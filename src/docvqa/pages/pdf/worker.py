@@ -1,0 +1,53 @@
+"""A PDF worker: `python -m docvqa.pages.pdf.worker HOST_PID`, with its socket as stdin.
+
+Pickle is safe here: both ends are our code, and no model-written code runs in either.
+"""
+
+import os
+import sys
+import threading
+import time
+import traceback
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+from docvqa.core.errors import DocvqaError
+from docvqa.pages.pdf.pdfium import Pdfium, explained
+from docvqa.pages.pdf.pool import WATCH_SECONDS, PdfJob
+
+
+def serve(host: int) -> None:
+    threading.Thread(target=_end_with, args=(host,), daemon=True).start()
+    connection, library = Connection(0), Pdfium()
+    # A failure to start has been printed by now. What PDFium prints as it crashes would name no file.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    with suppress(EOFError, OSError):
+        connection.send(None)
+        while True:
+            job, start = connection.recv(), time.process_time()
+            connection.send((_result(library, job), time.process_time() - start))
+
+
+def _result(library: Pdfium, job: PdfJob) -> object:
+    path, digest, index = job.place
+    try:
+        with explained(str(job.place)):
+            loaded = library.file(path, digest) if index is None else library.page(path, digest, index)
+            return job.function(loaded, *job.arguments)
+    except DocvqaError as error:
+        return error
+    except MemoryError:
+        os._exit(1)
+    except Exception:
+        return RuntimeError(f"A PDF worker failed on {job.place}:\n{traceback.format_exc()}")
+
+
+def _end_with(host: int) -> None:
+    """A closed socket is not noticed in the middle of a page, nor while a fork of the host holds it open."""
+    while os.getppid() == host:
+        time.sleep(WATCH_SECONDS)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    serve(int(sys.argv[1]))

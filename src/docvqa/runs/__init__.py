@@ -1,7 +1,0 @@
-"""The run directory. The episode files are the only source of truth; all else can be derived again."""
-
-from docvqa.runs.directory import Run
-from docvqa.runs.format import FORMAT_VERSION, Manifest, Outcome, Record, Status
-from docvqa.runs.results import Result
-
-__all__ = ["FORMAT_VERSION", "Manifest", "Outcome", "Record", "Result", "Run", "Status"]

@@ -1,0 +1,1 @@
+"""Reading text from pixels: finding lines a tile at a time, and recognising them."""

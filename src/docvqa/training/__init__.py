@@ -1,0 +1,1 @@
+"""What trainers use: an environment for reinforcement learning, and exports for fine-tuning."""

@@ -1,0 +1,163 @@
+"""A training environment: an evaluation's episodes, with the caller in the place of one model."""
+
+import asyncio
+import itertools
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Self
+
+from docvqa.config.arguments import Data, FilePath, evaluation_job
+from docvqa.core.errors import DocvqaError, EpisodeError, SetupError, SolverFailure
+from docvqa.core.events import Call, Event
+from docvqa.core.models import config_key
+from docvqa.core.questions import Sample
+from docvqa.reports.summary import write_derived
+from docvqa.runner.episode import EpisodeRunner
+from docvqa.runner.evaluation import open_run
+from docvqa.runner.judge import JudgeRunner
+from docvqa.runner.runtime import Runtime
+from docvqa.storage import Record, Run
+from docvqa.storage.locks import shared_files_lock
+from docvqa.training.rollout import CallerModel, Ending, Rollout
+from docvqa.util.exhaustion import check_open_files
+
+
+class Env:
+    """It takes `evaluate`'s arguments, and saves its rollouts as a run if it is given a `run_id`.
+
+    The caller answers for the model `role`, and reports call it `name`.
+    """
+
+    def __init__(
+        self,
+        *,
+        data: Data = "docvqa-2026",
+        lm: str | None = None,
+        vlm: str | None = None,
+        solver: str = "rvlm",
+        run_id: str | None = None,
+        settings: Mapping[str, object] | None = None,
+        config_dir: FilePath | None = None,
+        role: str = "lm",
+        name: str = "policy",
+    ) -> None:
+        # So that its rollouts are never pooled with those of the model that the config names.
+        settings = {**(settings or {}), f"{config_key(role)}.model": f"env/{name}"}
+        job = evaluation_job(data, lm, vlm, solver, run_id, 1, settings, config_dir)
+        self._job = replace(job, labels={**job.labels, role: name})
+        self._role, self._saves = role, bool(run_id or settings.get("run_id"))
+        self._stack: AsyncExitStack | None = None
+        self._episodes: set[asyncio.Task[Ending]] = set()
+        self._trials: defaultdict[str, set[int]] = defaultdict(set)
+        config = job.config
+        if role not in config.used_models:
+            raise SetupError(f"This solver never asks {role}. Set role to {' or '.join(config.used_models)}.")
+        for key in ("max_cost", "early_stop", "dry_run"):
+            if getattr(config, key):
+                raise SetupError(
+                    f"{key} has no effect on an Env, whose caller decides what is run. Remove it."
+                )
+
+    @property
+    def question_ids(self) -> list[str]:
+        return list(self._samples)
+
+    async def __aenter__(self) -> Self:
+        config = self._job.config
+        model = config.used_models[self._role]
+        async with AsyncExitStack() as stack:
+            # Without a run, the folder is only for the judge's verdicts.
+            path = config.run_path if self._saves else Path(stack.enter_context(TemporaryDirectory()))
+            run, models = Run(path), {self._role: CallerModel(model.images, model.boxes)}
+            runtime = Runtime(config, models=models, images_dir=run.images if self._saves else None)
+            self._runtime = await stack.enter_async_context(runtime)
+            judges = runtime.connect_reviewers()
+            redact = self._job.redactor(runtime.pool.secrets())
+            self._writer = open_run(self._job, runtime, run, redact, stack)
+            account = self._writer.open_account(None)
+            self._models = account.metered(runtime.models)
+            self._judge = JudgeRunner(
+                self._writer,
+                runtime,
+                account.metered(judges),
+                lambda result: self._samples[result.item.id].document,
+                redact.result,
+            )
+            for outcome in run.episodes.outcomes():
+                self._trials[outcome.question_id].add(outcome.trial)
+                self._count_trial(outcome.trial)
+            self._stack = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        stack, self._stack = self._stack, None
+        assert stack is not None
+        async with stack:
+            for episode in self._episodes:
+                episode.cancel()
+            await asyncio.gather(*self._episodes, return_exceptions=True)
+            if self._saves:
+                with shared_files_lock(self._writer.run.path):
+                    write_derived(self._writer.run, self._writer.run.results())
+
+    async def reset(self, question_id: str) -> Rollout:
+        """Starts a further trial of the question, and returns at its first request."""
+        self._check_open()
+        if question_id not in self._samples:
+            raise DocvqaError(f"There is no question {question_id!r}. `question_ids` lists them.")
+        check_open_files(len(self._episodes) + 1, "sandbox" in self._job.config.uses)
+        rollout = Rollout(question_id, partial(self._play, self._samples[question_id]))
+        self._episodes.add(rollout.task)
+        rollout.task.add_done_callback(self._episodes.discard)
+        await rollout.advance()
+        return rollout
+
+    @cached_property
+    def _samples(self) -> dict[str, Sample]:
+        self._check_open()
+        return {sample.item.id: sample for sample in self._runtime.samples}
+
+    def _check_open(self) -> None:
+        if self._stack is None:
+            raise DocvqaError("The Env is not open. Use it inside `async with`.")
+
+    async def _play(self, sample: Sample) -> Ending:
+        taken = self._trials[sample.item.id]
+        trial = next(number for number in itertools.count(1) if number not in taken)
+        taken.add(trial)
+        runner = EpisodeRunner(self._runtime, sample, trial, self._note_served, self._models)
+        try:
+            await runner.run()
+        except BaseException:
+            taken.remove(trial)
+            if self._saves and (record := runner.record("The rollout was abandoned.")).usage:
+                self._writer.save_aside(record)
+            raise
+        record = runner.record()
+        if self._saves:
+            self._count_trial(trial)
+            self._writer.keep_prompts(self._runtime.prompts.used)
+            record = self._writer.save(record)
+        return await self._ending(sample, record)
+
+    async def _ending(self, sample: Sample, record: Record) -> Ending:
+        if not record.final:
+            return Ending(record, None, record.error)
+        try:
+            return Ending(record, (await self._judge.grade(sample.item, record.outcome())).score)
+        except (EpisodeError, SolverFailure) as error:
+            return Ending(record, None, f"The answer could not be judged: {error}")
+
+    def _note_served(self, event: Event) -> None:
+        if isinstance(event, Call):
+            self._writer.note_served(event.role, event.model)
+
+    def _count_trial(self, trial: int) -> None:
+        """Reports read only as many trials as the manifest names."""
+        if trial > self._writer.run.manifest.trials:
+            self._writer.amend(trials=trial)
