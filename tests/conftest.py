@@ -1,9 +1,12 @@
+import gc
 import os
 import signal
+import sys
 
 import pytest
 
 from docvqa.util.secrets import is_secret_name
+from tests.support.forked import first_environment
 from tests.support.lab import Lab
 from tests.support.server import ScriptedServer
 from tests.support.warm import end_all, keep_warm
@@ -22,6 +25,16 @@ os.environ["DOCVQA_SANDBOX_ISOLATION"] = "auto"
 # A background job ignores Ctrl-C, and nohup a hang-up. The commands that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
+# uv installs no bytecode, so without writing it every process would compile its imports again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+first_environment()
+# The collector would otherwise search all imported modules and collected tests again and again.
+gc.set_threshold(20_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -15,8 +15,10 @@ from docvqa.config.schema import Job
 from docvqa.runner.evaluation import run_evaluation
 from docvqa.runner.scheduler import RunHooks
 from docvqa.storage import Run
+from tests.support import forked
 
 ROOT = Path(__file__).parents[2]
+DOCVQA = ("-m", "docvqa")
 REASONER, EYES = "reasoner", "eyes"
 RED, GREEN, BLUE, YELLOW = (220, 30, 30), (30, 180, 30), (30, 30, 220), (230, 220, 30)
 COLOURS = {"red": RED, "green": GREEN, "blue": BLUE, "yellow": YELLOW, "white": (255,) * 3, "black": (0,) * 3}
@@ -123,12 +125,12 @@ class Lab:
         ending = self.run(*overrides, respond=respond, config_dir=config_dir)
         return Run(ending.path).episodes.read(("q", 1))
 
-    def start(self, *arguments, env=None, program=("-m", "docvqa")):
+    def start(self, *arguments, env=None, program=DOCVQA):
         """`docvqa ARGUMENTS` as a process, in the lab's folder."""
         process = subprocess.Popen(
             [sys.executable, *program, *map(str, arguments)],
             cwd=self.folder,
-            env={**os.environ, "TMPDIR": str(self.tmp), **(env or {})},
+            env=self._environment(env),
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
@@ -136,8 +138,16 @@ class Lab:
         self._started.append(process)
         return process
 
-    def command(self, *arguments, **options):
-        process = self.start(*arguments, **options)
+    def _environment(self, added):
+        added = {name: os.fspath(value) for name, value in (added or {}).items()}
+        return {**os.environ, "TMPDIR": str(self.tmp), **added}
+
+    def command(self, *arguments, env=None, program=DOCVQA, fresh=False):
+        """Runs `docvqa ARGUMENTS` to its end. `fresh` starts a new Python even where a fork would do."""
+        variables = self._environment(env)
+        if not fresh and forked.can_run(program, variables):
+            return forked.run(program, list(map(str, arguments)), self.folder, variables, timeout=240)
+        process = self.start(*arguments, env=env, program=program)
         stdout, stderr = process.communicate(timeout=240)
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
