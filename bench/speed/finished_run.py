@@ -7,13 +7,12 @@ from pathlib import Path
 from docvqa.config.compose import compose_config
 from docvqa.config.schema import Job
 from docvqa.storage import Run
-from docvqa.storage.content import content_digest
 
 
 def fill(run, config):
     record = json.loads(next(run.episodes.path.glob("*.json")).read_bytes())
     for number, sample in enumerate(config.data.load(config.cache_dir).samples):
-        record |= {"question_id": sample.item.id, "content": content_digest(sample)}
+        record |= {"question_id": sample.item.id, "document": sample.document.digest()}
         for trial in range(1, config.trials + 1):
             # Half are right, and each wrong answer is another, which is the most work for a scorer.
             answer = sample.item.gold.answers[0] if trial % 2 else f"about {number}.{trial} tonnes"

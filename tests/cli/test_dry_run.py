@@ -54,12 +54,12 @@ def test_the_prompt_is_the_one_that_a_run_sends(lab, solver, capsys):
     assert text == list(filter(None, sent.text.splitlines()))
 
 
-def test_no_ocr_is_run_and_no_placeholder_is_cached(lab, capsys):
+def test_no_ocr_is_run_and_nothing_is_cached_for_the_engine(lab, capsys):
     config = lab.job("solver=ocr_bm25_baseline", "ocr=docling-serve", f"ocr.url={lab.server.url}").config
     print_dry_run(config, Redactor())
-    assert "is a placeholder" in capsys.readouterr().out
+    assert "runs no OCR" in capsys.readouterr().out
     assert not lab.server.requests
-    assert not list((lab.folder / "cache").rglob("*.md"))
+    assert not list((lab.folder / "cache").rglob("*docling*"))
 
 
 def test_a_damaged_document_still_gives_the_counts(lab, capsys):

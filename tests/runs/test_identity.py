@@ -170,6 +170,6 @@ def test_the_form_of_a_list_follows_the_scorer(lab):
     own = ["data=mmlongbench-doc", "data.dataset=copy", "data.answer_rules=my_rules", "prompt_dir=."]
     assert lab.eval(*own).returncode == 0 and lab.rows()[0]["score"] == 1
     refused = lab.eval(*own, "data.scorer=anls")
-    assert refused.returncode == 2 and "wanted literal lists" in refused.stderr
+    assert refused.returncode == 2 and "form of lists was literal" in refused.stderr
     refused = lab.eval(*own, "data.split=test", "run_id=test")
     assert refused.returncode == 2 and "has no split 'test'. It has: train." in refused.stderr

@@ -13,6 +13,7 @@ from docvqa.core.documents import Document, page_in_file
 from docvqa.core.errors import DocvqaError, PageError
 from docvqa.core.events import Look, Prompt
 from docvqa.pages import FileDocument, PageStore
+from docvqa.reports.caveats import as_sentences
 from docvqa.reports.evidence import evidence_of
 from docvqa.runner.blocking import run_blocking
 from docvqa.runner.evaluation import RunReport
@@ -80,7 +81,7 @@ def answer_of(report: RunReport, config: RunConfig) -> Asked:
         cause = trials[0].outcome.error if trials else report.stop and report.stop.message
         raise DocvqaError(f"There is no answer. {cause} The attempt is saved in {run.path}.")
     ranked = tally(answers, trials[0].item, scorer_of(run))
-    record = run.episodes.read(winner(trials, run.manifest).outcome.key)
+    record = run.episodes.read(winner(trials).outcome.key)
     return Asked(
         answer=ranked[0].answer,
         evidence=() if ranked[0].abstains else _evidence(record),
@@ -89,7 +90,7 @@ def answer_of(report: RunReport, config: RunConfig) -> Asked:
         tokens=report.summary.spent.tokens,
         cost=report.summary.spent.cost,
         run=run.path,
-        caveats=(*_of_trials(trials), *report.summary.notes, *_omissions(record, config)),
+        caveats=(*_of_trials(trials), *as_sentences(report.summary.caveats), *_omissions(record, config)),
     )
 
 

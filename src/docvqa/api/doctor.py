@@ -4,7 +4,6 @@ import re
 import shutil
 import tempfile
 from collections.abc import Awaitable, Callable
-from contextlib import aclosing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -15,12 +14,15 @@ from docvqa.config.schema import RunConfig
 from docvqa.core.errors import ContextOverflow, DocvqaError, EndpointDown, RequestRejected, SetupError
 from docvqa.core.messages import ChatMessage
 from docvqa.core.models import Choice, EncodedImage, Model, Options, Request, Role, ToolSchema, config_key
+from docvqa.core.settings import Resources
 from docvqa.core.solver import roles_in
-from docvqa.models import ModelConfig
+from docvqa.models import ModelConfig, ModelPool
 from docvqa.models.providers import PROVIDERS, SUCCESSORS, Provider
+from docvqa.models.s3_links import ImageLinks
 from docvqa.models.truncation import ADVICE, PromptCut, too_few_for
 from docvqa.pages import FileDocument, encode_image
-from docvqa.runner.runtime import Runtime
+from docvqa.runner.runtime import open_pages
+from docvqa.sandbox import ProcessSandbox
 from docvqa.text import TextLayer
 
 _SECONDS = 120
@@ -51,7 +53,7 @@ class Doctor:
 
     async def examine(self) -> None:
         config = self.config
-        async with aclosing(Runtime(config)) as runtime:
+        async with ModelPool() as pool, Resources({ImageLinks: pool.links}) as resources:
             for role, model in [*config.used_models.items(), *config.reviewers.items()]:
                 if successor := SUCCESSORS.get(model.model):
                     retired = (
@@ -62,12 +64,12 @@ class Doctor:
                 for number, address in enumerate(replicas, start=1):
                     hasty = {"api_base": address, "retry_seconds": 0, "timeout": _SECONDS}
                     label = f"{role} replica {number}" if len(replicas) > 1 else role
-                    await self._model(runtime, role, model.model_copy(update=hasty), label)
-            await self._check("tools", _tools(runtime))
+                    await self._model(pool, role, model.model_copy(update=hasty), label)
+            await self._check("tools", _tools(config, resources))
             if "sandbox" in config.uses:
-                await self._check("sandbox", _sandbox(runtime))
+                await self._check("sandbox", _sandbox(config, resources))
             if "text" in config.uses:
-                await self._check("ocr", _ocr(runtime))
+                await self._check("ocr", _ocr(config, resources))
         for name, folder in {"output_dir": config.output_dir, "cache_dir": config.cache_dir}.items():
             await self._check(name, _room(name, folder))
 
@@ -83,10 +85,10 @@ class Doctor:
             return False
         return True
 
-    async def _model(self, runtime: Runtime, role: Role, settings: ModelConfig, label: str) -> None:
-        if not await self._check(label, _answers(runtime, role, settings)):
+    async def _model(self, pool: ModelPool, role: Role, settings: ModelConfig, label: str) -> None:
+        if not await self._check(label, _answers(pool, role, settings)):
             return
-        model, uses = runtime.connect(role, settings), self.config.uses
+        model, uses = pool.connect(settings, config_key(role)), self.config.uses
         judge_sees = role == "judge" and self.config.data.judge_sees_page
         if role in roles_in(uses, "vision") + roles_in(uses, "display") or judge_sees:
             await self._check(f"{label} vision", _reads(model, role))
@@ -98,14 +100,14 @@ class Doctor:
             await self._check(f"{label} context", _context(model))
 
 
-async def _tools(runtime: Runtime) -> str:
-    await runtime.open_solver()
+async def _tools(config: RunConfig, resources: Resources) -> str:
+    await resources.open(config.acting_solver)
     return "all that the solver has are ready"
 
 
-async def _sandbox(runtime: Runtime) -> str:
-    await runtime.open_sandbox()
-    async with runtime.sandbox.repl({}, {}, None) as repl:
+async def _sandbox(config: RunConfig, resources: Resources) -> str:
+    sandbox = await resources.enter_async_context(ProcessSandbox(config.sandbox))
+    async with sandbox.repl({}, {}, None) as repl:
         cell = await repl.run("print(6 * 7)", 1000)
     if cell.output.strip() != "42":
         raise SetupError(f"A test cell gave {cell.output!r}. Check the limits under sandbox.*.")
@@ -113,19 +115,20 @@ async def _sandbox(runtime: Runtime) -> str:
         "landlock": "files (needs Linux 5.13+ with Landlock)",
         "seccomp": "the network (install libseccomp)",
     }
-    if exposed := [what for layer, what in layers.items() if not runtime.sandbox.in_force.get(layer)]:
-        accepted = f"sandbox.isolation={runtime.config.sandbox.isolation}"
+    if exposed := [what for layer, what in layers.items() if not sandbox.in_force.get(layer)]:
+        accepted = f"sandbox.isolation={config.sandbox.isolation}"
         raise _Warning(f"With {accepted}, model code can reach {' and '.join(exposed)}.")
     return "Landlock and seccomp are in force"
 
 
-async def _ocr(runtime: Runtime) -> str:
-    await runtime.open_text()
-    if isinstance(engine := runtime.config.ocr, TextLayer):
+async def _ocr(config: RunConfig, resources: Resources) -> str:
+    config.ocr.check()
+    await resources.open(config.ocr)
+    if isinstance(engine := config.ocr, TextLayer):
         raise _Warning("Only a PDF's own text is read, so scans and images have none. ocr=auto reads them.")
     with tempfile.TemporaryDirectory() as folder:
         _printed("Invoice total 4826", (900, 300)).save(page := Path(folder, "page.png"))
-        text = await engine.read(await runtime.pages.open(FileDocument("test", [page])), 0)
+        text = await engine.read(await open_pages(config, resources).open(FileDocument("test", [page])), 0)
     if "4826" not in text.markdown:
         raise SetupError(f"It read a test page as {text.markdown[:80]!r}. Try another engine with ocr=NAME.")
     return "read a test page"
@@ -144,8 +147,8 @@ async def _say(
     return (await model.complete(Request([ChatMessage("user", parts)], options))).first
 
 
-async def _answers(runtime: Runtime, role: Role, settings: ModelConfig) -> str:
-    model = runtime.connect(role, settings)
+async def _answers(pool: ModelPool, role: Role, settings: ModelConfig) -> str:
+    model = pool.connect(settings, config_key(role))
     try:
         await _say(model, "Reply with the word OK.")
     except EndpointDown as error:

@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from pydantic import BaseModel
 
 from docvqa.config.schema import RunConfig
-from docvqa.core.fingerprint import changes
+from docvqa.core.fingerprint import describe, fingerprint
 from docvqa.core.questions import Item
 from docvqa.models.prices import at_prices
 from docvqa.reports.forecast import FEWEST_CLUSTERS, Range, extrapolate
+from docvqa.runner.changes import in_words
 from docvqa.storage import Outcome, Result, Run
 from docvqa.storage.early_stop import by_question, skipped
+from docvqa.storage.experiment import TO_FORECAST, Experiment
 from docvqa.storage.find import find_runs
 
 _WIDE = 10
@@ -51,7 +53,10 @@ def forecast(config: RunConfig, wanted: Sequence[Item]) -> Forecast:
 
 def _differences(run: Run, config: RunConfig) -> list[str]:
     """Another split of the same benchmark will do, since a test split is often piloted on another."""
-    return [change for change in changes(run.manifest.setup, config.setup) if "data.split was" not in change]
+    described = describe(config.setup)
+    job = Experiment(described, fingerprint(described), config.setup)
+    mismatches = Experiment.of_manifest(run.manifest).mismatches(job, TO_FORECAST)
+    return [in_words(mismatch) for mismatch in mismatches if mismatch.key != "data.split"]
 
 
 def _final(run: Run) -> list[Result]:

@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import logging
 from collections.abc import Callable
-from contextlib import aclosing
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -13,14 +12,15 @@ from docvqa.config.schema import Job
 from docvqa.core.documents import Document
 from docvqa.core.errors import CostLimitReached, SetupError
 from docvqa.core.questions import Evidence, Grading
+from docvqa.models import ModelPool
 from docvqa.pages import FileDocument
 from docvqa.prompts import Prompts
 from docvqa.reports.submission import listed, read_predictions
 from docvqa.reports.summary import Summary, write_derived
 from docvqa.reports.viewer.report import REPORT, closing_report
-from docvqa.runner.judge import JudgeRunner, with_reviewers
+from docvqa.runner.judge import with_reviewers
+from docvqa.runner.open_run import open_run
 from docvqa.runner.resume import check_place
-from docvqa.runner.runtime import Runtime
 from docvqa.storage import Manifest, Record, Result, Run
 from docvqa.storage.locks import Shard, claim, shared_files_lock
 from docvqa.storage.writer import RunWriter
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 def regraded(grading: Grading, job: Job, scorer: str | None, rule_only: bool) -> Grading:
-    """The run's own judge and extractor stay, unless the job names others or `rule_only` drops them."""
+    """The grading that the command asks for. The run's reviewers stay unless it replaces or drops them."""
     if rule_only:
         grading = grading.model_copy(update={"judge": None, "extractor": None})
     if scorer:
@@ -43,16 +43,11 @@ def regraded(grading: Grading, job: Job, scorer: str | None, rule_only: bool) ->
 
 
 async def rescore(run: Run, grading: Grading, job: Job) -> Summary:
-    async with aclosing(Runtime(job.config, images_dir=run.images)) as runtime:
-        judges = runtime.connect_reviewers()
-        redact = job.redactor(runtime.pool.secrets())
-        with claim(run.path, Shard()):
-            writer = RunWriter(run, redact)
-            writer.regrade(grading)
-            judges = writer.open_account(job.config.max_cost).metered(judges)
-            judging = JudgeRunner(writer, runtime, judges, _document_in(run), redact.result)
+    async with ModelPool() as pool:
+        with open_run(run, job, pool) as opened:
+            opened.writer.regrade(grading)
             try:
-                await judging.review(set(run.manifest.wanted))
+                await opened.judge(_document_in(run)).review(set(run.manifest.wanted))
             except CostLimitReached as error:
                 log.warning("Stopped early. %s", error)
             finally:
@@ -71,13 +66,13 @@ def _document_in(run: Run) -> Callable[[Result], Document]:
 
 
 def import_submission(path: Path, job: Job) -> Run:
-    """As a run of one trial, to be judged, reported on and compared. A missing answer has failed."""
+    """Stores a submission file as a run of one trial, in which a missing answer has failed."""
     config, now = job.config, datetime.now(UTC)
     grading = config.data.grading
     predictions = {
         prediction.item.id: prediction for prediction in read_predictions(path, grading.submission)
     }
-    selection = config.data.load(config.cache_dir, config.output_dir)
+    selection = config.load_data()
     if strangers := sorted(predictions.keys() - set(selection.split_ids)):
         raise SetupError(
             f"{path} answers {listed(strangers)} that {config.data.name}/{config.data.split} does not have. "

@@ -39,12 +39,16 @@ class Listing:
 
 @dataclass(frozen=True)
 class Selection:
-    """The questions that passed the filters, and the ids and the texts' digests of all those in the split."""
+    """The questions that passed the filters, and the ids and the texts' digests of all those in the split.
+
+    `without_evidence` are the ids of those that an oracle has left out.
+    """
 
     samples: list[Sample]
     split_ids: tuple[str, ...]
     revision: str | None
     split_texts: tuple[str, ...] = ()
+    without_evidence: tuple[str, ...] = ()
 
 
 class Benchmark(Filters):
@@ -122,6 +126,7 @@ class Benchmark(Filters):
         given = read_evidence(self.evidence_file.expanduser(), set(ids)) if self.evidence_file else {}
         chosen = listing.finish(self.select(listing.samples))
         samples = [with_evidence(sample, given.get(sample.item.id)) for sample in chosen]
-        samples = [replace(sample, show_category=self.show_category) for sample in samples]
+        rules = self.rules
+        samples = [replace(sample, show_category=self.show_category, rules=rules) for sample in samples]
         texts = tuple(short_hash(sample.item.text) for sample in listing.samples)
         return Selection(samples, ids, listing.revision, texts)

@@ -1,16 +1,17 @@
 """The checked form of `configs/config.yaml`."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
-from docvqa.benchmarks import Benchmark
+from docvqa.benchmarks import Benchmark, Selection
 from docvqa.config.instantiate import build, construct
 from docvqa.core.budget import Budget
+from docvqa.core.errors import SetupError
 from docvqa.core.models import Role
 from docvqa.core.settings import Added, Settings, parts_of
 from docvqa.core.solver import FEATURES, Solver, Use, roles_in
@@ -25,6 +26,8 @@ from docvqa.text import TextEngine
 from docvqa.tools.crop_policies import CropPolicy
 from docvqa.tools.crop_probes import Probe
 from docvqa.util.secrets import Redactor
+
+Folder = Annotated[Path, AfterValidator(Path.expanduser)]
 
 # A report names a row by these and by its models, side by side.
 _REPORTED_SETTINGS = (
@@ -54,48 +57,25 @@ class Setup(Settings):
     diagnostic: Diagnostic = "none"
 
 
-class RunConfig(Settings):
+class RuntimeConfig(Settings):
+    """What it takes to run an episode: the models, the solver and their limits."""
+
     lm: ModelConfig
     vlm: ModelConfig
     models: dict[Role, ModelConfig] = {}
     solver: Solver
-    data: Benchmark
     ocr: TextEngine
-    judge: ModelConfig | None = None
-    extractor: ModelConfig | None = None
     diagnostic: Diagnostic = "none"
     # Solver configs refer to these two, so that one override reaches them wherever they are nested.
     policy: CropPolicy | None = None
     probe: Probe | None = None
     budget: Budget = Budget()
+    overflow_is_wrong: bool = False
     sandbox: SandboxConfig = SandboxConfig()
     pages: PagesConfig = PagesConfig()
-
-    run_id: str = Field(coerce_numbers_to_str=True)
-    dry_run: bool = False
-    pilot: str | None = Field(None, coerce_numbers_to_str=True)
-    report_html: bool = True
-    trials: PositiveInt = Field(1, le=10_000)
-    early_stop: EarlyStop | None = None
-    overflow_is_wrong: bool = False
-    max_concurrency: PositiveInt = 16
-    max_cost: PositiveFloat | None = None
-    shard: Shard = Shard()
-    redo: tuple[str, ...] = ()
-    allow_code_change: bool = False
-    output_dir: Path = Path("output/runs")
-    cache_dir: Path = Path("data")
+    cache_dir: Folder = Path("data")
     reply_cache_mb: int = Field(4096, ge=16)
-    trace_text: tuple[Literal["otlp", "langfuse"], ...] = ()
-    prompt_dir: Path | None = None
-
-    @field_validator("run_id")
-    @classmethod
-    def _stays_inside(cls, run_id: str) -> str:
-        path = PurePosixPath(run_id)
-        if path.is_absolute() or ".." in path.parts or not path.parts:
-            raise ValueError("a run_id is a name under output_dir; set output_dir to put runs elsewhere")
-        return str(path)
+    prompt_dir: Folder | None = None
 
     @field_validator("models")
     @classmethod
@@ -106,25 +86,6 @@ class RunConfig(Settings):
                     f"{name!r} cannot name a model: choose a plain word that is no other setting"
                 )
         return models
-
-    @field_validator("shard", mode="before")
-    @classmethod
-    def _read_shard(cls, shard: object) -> Shard:
-        if read := Shard() if shard is None else Shard.parse(str(shard)):
-            return read
-        raise ValueError("write I/N, with I from 0 to N-1 and N at most 10,000, such as 0/4")
-
-    @field_validator("redo", "trace_text", mode="before")
-    @classmethod
-    def _read_names(cls, given: object) -> list[str]:
-        return [
-            str(one) for one in (given if isinstance(given, list | tuple) else [given]) if one is not None
-        ]
-
-    @field_validator("output_dir", "cache_dir", "prompt_dir")
-    @classmethod
-    def _expand_home(cls, path: Path | None) -> Path | None:
-        return path and path.expanduser()
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
@@ -141,13 +102,6 @@ class RunConfig(Settings):
         for role in roles_in(self.uses, "logprobs"):
             if not (model := self._all_models[role]).supports_logprobs:
                 raise ValueError(f"{model.model} gives no log-probabilities: use probe=votes")
-        for role, model in self.reviewers.items():
-            if model.cache:
-                raise ValueError(f"what a {role} says is kept with its run: leave out {role}.cache=true")
-        if self.pilot and not self.dry_run:
-            raise ValueError("a pilot is for a forecast: add dry_run=true, or leave out pilot to run")
-        if self.data.scorer == "judge" and self.judge is None:
-            raise ValueError("data.scorer=judge needs a model: add judge=NAME, with any lm config")
         return self
 
     @cached_property
@@ -159,16 +113,95 @@ class RunConfig(Settings):
         return self.acting_solver.uses
 
     @property
-    def run_path(self) -> Path:
-        return self.output_dir / self.run_id
-
-    @property
     def _all_models(self) -> dict[Role, ModelConfig]:
         return {"lm": self.lm, "vlm": self.vlm, **self.models}
 
     @property
     def used_models(self) -> dict[Role, ModelConfig]:
         return {role: self._all_models[role] for role in roles_in(self.uses)}
+
+    @property
+    def text_folder(self) -> Path:
+        return self.cache_dir / "ask" / "all"
+
+    def load_data(self) -> Selection:
+        raise SetupError("This config names no dataset. `docvqa.load_config(data=NAME)` gives one that does.")
+
+
+class RunConfig(RuntimeConfig):
+    """What a run adds to a runtime: its questions, how they are scored and scheduled, and its folder."""
+
+    data: Benchmark
+    judge: ModelConfig | None = None
+    extractor: ModelConfig | None = None
+    run_id: str = Field(coerce_numbers_to_str=True)
+    output_dir: Folder = Path("output/runs")
+    dry_run: bool = False
+    pilot: str | None = Field(None, coerce_numbers_to_str=True)
+    report_html: bool = True
+    trials: PositiveInt = Field(1, le=10_000)
+    early_stop: EarlyStop | None = None
+    max_concurrency: PositiveInt = 16
+    max_cost: PositiveFloat | None = None
+    shard: Shard = Shard()
+    redo: tuple[str, ...] = ()
+    allow_code_change: bool = False
+    trace_text: tuple[Literal["otlp", "langfuse"], ...] = ()
+
+    @field_validator("run_id")
+    @classmethod
+    def _stays_inside(cls, run_id: str) -> str:
+        path = PurePosixPath(run_id)
+        if path.is_absolute() or ".." in path.parts or not path.parts:
+            raise ValueError("a run_id is a name under output_dir; set output_dir to put runs elsewhere")
+        return str(path)
+
+    @field_validator("shard", mode="before")
+    @classmethod
+    def _read_shard(cls, shard: object) -> Shard:
+        if read := Shard() if shard is None else Shard.parse(str(shard)):
+            return read
+        raise ValueError("write I/N, with I from 0 to N-1 and N at most 10,000, such as 0/4")
+
+    @field_validator("redo", "trace_text", mode="before")
+    @classmethod
+    def _read_names(cls, given: object) -> list[str]:
+        return [
+            str(one) for one in (given if isinstance(given, list | tuple) else [given]) if one is not None
+        ]
+
+    @model_validator(mode="after")
+    def _run_fits(self) -> Self:
+        for role, model in self.reviewers.items():
+            if model.cache:
+                raise ValueError(f"what a {role} says is kept with its run: leave out {role}.cache=true")
+        if self.pilot and not self.dry_run:
+            raise ValueError("a pilot is for a forecast: add dry_run=true, or leave out pilot to run")
+        if self.data.scorer == "judge" and self.judge is None:
+            raise ValueError("data.scorer=judge needs a model: add judge=NAME, with any lm config")
+        return self
+
+    @property
+    def run_path(self) -> Path:
+        return self.output_dir / self.run_id
+
+    @property
+    def text_folder(self) -> Path:
+        return self.cache_dir / self.data.cache_key
+
+    def load_data(self) -> Selection:
+        """Lists the questions to ask. An oracle has nothing to hand over for one without evidence."""
+        selection = self.data.load(self.cache_dir, self.output_dir)
+        if self.diagnostic != "oracle":
+            return selection
+        with_evidence = [sample for sample in selection.samples if sample.item.evidence]
+        if not with_evidence:
+            raise SetupError(
+                "diagnostic=oracle hands over the gold evidence, and these questions have none. "
+                "Supply it with data.evidence_file=FILE."
+            )
+        others = sorted(sample.item.id for sample in selection.samples if not sample.item.evidence)
+        return replace(selection, samples=with_evidence, without_evidence=tuple(others))
 
     @property
     def reviewers(self) -> dict[ReviewerRole, ModelConfig]:

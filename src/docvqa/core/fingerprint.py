@@ -26,7 +26,7 @@ def _is_added_default(model: BaseModel, name: str) -> bool:
 
 
 def describe(value: Any) -> Any:
-    """As JSON, with its defaults written out, but for `Added` ones, and without its operational fields."""
+    """Turns settings into JSON, less their operational fields and the `Added` ones at their default."""
     if isinstance(value, BaseModel):
         names = [name for name in _fields(value) if not _is_added_default(value, name)]
         return {_TYPE: type(value).__name__} | {name: describe(getattr(value, name)) for name in names}
@@ -59,8 +59,11 @@ def _orders(node: Any, path: str) -> Iterator[tuple[str, list[str]]]:
             yield from _orders(value, f"{path}.{key}")
 
 
-def changes(then: Any, now: Any, path: str = "") -> Iterator[str]:
-    """How the settings `now` differ from a stored description. A key that it lacks counts as its default."""
+def changes(then: Any, now: Any, path: str = "") -> Iterator[tuple[str, str, str]]:
+    """Lists each key in which `now` differs from a stored description, with both values in brief.
+
+    Where `now` is checked settings, a key that the description lacks counts as its default.
+    """
     prefix = f"{path}." if path else ""
     if isinstance(now, BaseModel) and isinstance(then, dict) and then.get(_TYPE) == type(now).__name__:
         declared = type(now).model_fields
@@ -70,11 +73,11 @@ def changes(then: Any, now: Any, path: str = "") -> Iterator[str]:
             elif name in declared:
                 default = declared[name].get_default(call_default_factory=True)
                 yield from changes(describe(default), getattr(now, name), prefix + name)
-    elif isinstance(now, Mapping) and isinstance(then, dict):
+    elif isinstance(now, Mapping) and isinstance(then, dict) and then.get(_TYPE) == now.get(_TYPE):
         for name in dict.fromkeys([*then, *now]):
             yield from changes(then.get(name), now.get(name), f"{prefix}{name}")
     elif then != (described := describe(now)):
-        yield f"{path} was {_brief(then)} and is now {_brief(described)}"
+        yield path, _brief(then), _brief(described)
 
 
 def _brief(value: Any) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from docvqa.core.documents import Document
 from docvqa.core.geometry import Box
@@ -64,13 +64,16 @@ class Item(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class Sample:
+    """A question with its gold and its document, as a benchmark gives it."""
+
     item: Item
     document: Document
     show_category: bool = False
+    rules: AnswerRules = AnswerRules()
 
-    def question(self, rules: AnswerRules) -> Question:
+    def question(self) -> Question:
         category = self.item.category if self.show_category else None
-        return Question(self.item.id, self.item.text, self.document, category, rules)
+        return Question(self.item.id, self.item.text, self.document, category, self.rules)
 
 
 class Reviewer(BaseModel, frozen=True):
@@ -87,7 +90,7 @@ class Grading(BaseModel, frozen=True):
     """
 
     scorer: str
-    official_scorer: str | None = Field(default_factory=lambda fields: fields.get("scorer"))
+    official_scorer: str | None = None
     metric: str = "mean"
     submission: str | None = None
     extras: tuple[str, ...] = ()

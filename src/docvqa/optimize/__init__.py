@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from docvqa.core.errors import SetupError
 from docvqa.core.models import config_key
 from docvqa.optimize.candidates import Candidates
 from docvqa.optimize.folder import REFLECTIONS, SearchFolder, SearchHooks, check_folder
@@ -12,7 +11,7 @@ from docvqa.optimize.plan import Plan
 from docvqa.optimize.reflector import Reflector
 from docvqa.optimize.search import Search
 from docvqa.optimize.sections import Section, find_sections
-from docvqa.runner.runtime import Runtime
+from docvqa.runner.runtime import Runtime, require_price
 from docvqa.scoring import scorer
 from docvqa.storage.cost import MeteredModel
 from docvqa.storage.locks import Shard, claim
@@ -31,30 +30,25 @@ class SearchReport:
 async def run_search(plan: Plan, hooks: SearchHooks) -> SearchReport:
     config, role = plan.job.config, plan.options.reflector
     check_folder(config.run_path)
+    samples = [*plan.train, *plan.validation, *plan.held_out]
+    sections = await find_sections(config, plan.options.sections, samples)
+    if config.dry_run:
+        return SearchReport(sections)
     async with Runtime(config) as runtime:
-        runtime.selection = plan.listing
-        sections = await find_sections(
-            runtime, plan.options.sections, [*plan.train, *plan.validation, *plan.held_out]
-        )
-        model = runtime.connect(role, plan.reflector)
-        if config.max_cost and not model.priced:
-            key = config_key(role)
-            raise SetupError(
-                f"max_cost is set, but the price of {plan.reflector.model} is not known. "
-                f"Set {key}.input_price and {key}.output_price (USD per million tokens; 0 if free)."
-            )
-        if config.dry_run:
-            return SearchReport(sections)
-
+        model = runtime.pool.connect(plan.reflector, config_key(role))
+        if config.max_cost:
+            require_price(model, plan.reflector, role)
         with claim(config.run_path, Shard()):
             leaks = Leaks([sample.item for sample in plan.train], scorer(config.data.scorer))
             redact = plan.job.redactor(runtime.pool.secrets())
-            reflector = Reflector(model, runtime.prompts, leaks, config.run_path / REFLECTIONS, redact)
+            reflector = Reflector(
+                model, runtime.services.prompts, leaks, config.run_path / REFLECTIONS, redact
+            )
             folder = SearchFolder(plan, runtime, hooks)
             failures = reflector.last_failures()
             journal = folder.open_journal(sections, any_reflector=bool(failures))
             reflector.set_aside(failures)
-            reflector.model = MeteredModel(model, role, folder.open_account(reflector.spent()))
+            reflector.model = MeteredModel(model, role, folder.open_account(reflector.spent))
             candidates = Candidates(folder, {s.template: s for s in sections}, journal)
             best = await Search(candidates, reflector).best()
             tuned = await conclude(candidates, best) if candidates.changed(best) else None

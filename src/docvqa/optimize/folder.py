@@ -1,7 +1,6 @@
 """A search's folder. Every candidate is an ordinary run in it, so episodes are saved and resumed as usual."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import aclosing
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -20,9 +19,9 @@ from docvqa.runner.evaluation import RunReport, evaluate_on
 from docvqa.runner.runtime import Runtime
 from docvqa.runner.scheduler import RunHooks
 from docvqa.storage import Run
-from docvqa.storage.cost import Account, Spending, spending_in
+from docvqa.storage.cost import Account, spending_in
 from docvqa.storage.find import runs_under
-from docvqa.util.files import PARTIAL_SUFFIX, atomic_folder, short_hash, write_atomic
+from docvqa.util.files import PARTIAL_SUFFIX, short_hash, write_atomic
 
 JOURNAL = "search.json"
 REFLECTIONS = "reflections"
@@ -73,12 +72,9 @@ class SearchFolder:
     def cost(self) -> float:
         return _charged_to(self.path / _SPENDING) + sum(cost for _, cost in self._spent.values())
 
-    def open_account(self, earlier: Usage) -> Account:
-        """The reflector's. `earlier` is what its stored replies cost, all that earlier releases kept."""
-        if not (folder := self.path / _SPENDING).exists():
-            with atomic_folder(folder) as new:
-                write_atomic(new / "earlier.json", Spending(paid=earlier).model_dump_json())
-        return Account(folder, self.plan.job.config.max_cost)
+    def open_account(self, stored: Callable[[], Usage]) -> Account:
+        """Opens the reflector's account. `stored` gives what its stored replies cost."""
+        return Account.open(self.path / _SPENDING, self.plan.job.config.max_cost, stored)
 
     def open_journal(self, sections: Sequence[Section], any_reflector: bool) -> Journal:
         """Until a reflection has been made, other settings lose nothing and are accepted.
@@ -132,8 +128,7 @@ class SearchFolder:
             base.config.model_copy(update=settings), {**base.composed, **written, "data": data}, base.labels
         )
         selection = replace(self.plan.listing, samples=list(samples))
-        async with aclosing(self.runtime.variant(job.config, selection, prompts, run.images)) as runtime:
-            report = await evaluate_on(runtime, job, self.hooks)
+        report = await evaluate_on(self.runtime, job, selection, self.hooks, prompts)
         self._spent[run.path] = _spent_by(Run(run.path))
         self.hooks.spent(self.episodes, self.cost)
         if report.stop and report.stop.cause == "setup":

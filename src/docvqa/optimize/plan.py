@@ -8,7 +8,7 @@ from typing import Any
 
 from docvqa.benchmarks import Selection
 from docvqa.benchmarks.filters import lot_of
-from docvqa.config.revisions import as_begun
+from docvqa.config.begun import as_begun
 from docvqa.config.schema import Job, RunConfig
 from docvqa.core.errors import SetupError
 from docvqa.core.questions import Sample
@@ -99,7 +99,8 @@ def _check_settings(config: RunConfig, options: SearchOptions) -> None:
 
 
 def _part(config: RunConfig, part: str) -> Selection:
-    selection = config.data.model_copy(update={"part": part}).load(config.cache_dir, config.output_dir)
+    data = config.data.model_copy(update={"part": part})
+    selection = config.model_copy(update={"data": data}).load_data()
     scored = [sample for sample in selection.samples if sample.item.gold]
     if (count := len({cluster_of(sample.item) for sample in scored})) < 2:
         raise SetupError(

@@ -2,19 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import aclosing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from docvqa.config.schema import RunConfig
 from docvqa.core.errors import EpisodeError, SetupError
-from docvqa.core.models import BoxConvention, ImageLimits, Reply, Request
 from docvqa.core.questions import Sample
 from docvqa.core.settings import Settings, parts_of
 from docvqa.core.solver import Solver
 from docvqa.prompts import Prompts
 from docvqa.prompts.tuned import tuned_on
-from docvqa.runner.runtime import Runtime
+from docvqa.runner.first_request import first_request
 from docvqa.solvers.prompt import prompt_uses
 from docvqa.tools.look import LookTool
 
@@ -33,17 +32,17 @@ class Section:
     tuned_on: frozenset[str]
 
 
-async def find_sections(runtime: Runtime, wanted: Sequence[str], samples: Sequence[Sample]) -> list[Section]:
+async def find_sections(config: RunConfig, wanted: Sequence[str], samples: Sequence[Sample]) -> list[Section]:
     """A name is a key of the solver's `sections`, or a template. No model is called."""
-    rendered = await _first_renders(runtime, samples)
-    parts = list(parts_of(runtime.config.acting_solver))
+    rendered = await _first_renders(config, samples)
+    parts = list(parts_of(config.acting_solver))
     keys = {key: name for part in parts[::-1] for key, name in getattr(part, "sections", {}).items() if name}
     owners: defaultdict[str, list[Settings]] = defaultdict(list)
     for part in parts:
         for name in _templates_of(part):
             owners[name].append(part)
     known = [name for name in (*rendered.used, *owners) if name != getattr(parts[0], "examples", None)]
-    questions = [sample.question(runtime.config.data.rules) for sample in samples]
+    questions = [sample.question() for sample in samples]
 
     def section(template: str) -> Section | None:
         solvers = [part for part in owners[template] if isinstance(part, Solver)]
@@ -51,7 +50,7 @@ async def find_sections(runtime: Runtime, wanted: Sequence[str], samples: Sequen
         cases = [{**fixed, "question": question} for fixed in settings[:1] for question in questions]
         if len(solvers) > 1 or not settings:
             cases += map(_variables_of, solvers)
-        prompts = Prompts(runtime.config.prompt_dir)
+        prompts = Prompts(config.prompt_dir)
         try:
             (text,) = {prompts.render(template, **case) for case in cases or [{}]}
         except (SetupError, ValueError):
@@ -98,25 +97,14 @@ class _Recording(Prompts):
         return super().render(template, **variables)
 
 
-@dataclass(frozen=True)
-class _NoModel:
-    images: ImageLimits
-    boxes: BoxConvention
-    priced: bool = True
-
-    async def complete(self, request: Request) -> Reply:
-        raise EpisodeError("No model is called here.")
-
-
-async def _first_renders(runtime: Runtime, samples: Sequence[Sample]) -> _Recording:
-    """What a real episode renders before its first request, on the first document that can be read."""
-    error = None
-    async with aclosing(runtime.variant(runtime.config, runtime.selection)) as dry:
-        dry.prompts = recording = _Recording(runtime.config.prompt_dir)
-        dry.models = {role: _NoModel(model.images, model.boxes) for role, model in runtime.models.items()}
-        dry.replies = None
-        for sample in samples:
-            error = (await dry.run_episode(sample)).error
-            if recording.given:
-                return recording
-    raise SetupError(f"No episode got as far as its prompt: {error or 'the solver renders no template.'}")
+async def _first_renders(config: RunConfig, samples: Sequence[Sample]) -> _Recording:
+    """Records what an episode renders before its first request, on the first document that can be read."""
+    recording, cause = _Recording(config.prompt_dir), "the solver renders no template."
+    for sample in samples:
+        try:
+            await first_request(config, sample, recording)
+        except EpisodeError as error:
+            cause = str(error)
+        if recording.given:
+            return recording
+    raise SetupError(f"No episode got as far as its prompt: {cause}")

@@ -36,7 +36,7 @@ class Standing:
         """Of one run, or of several that are pooled."""
         results = [result for run, own in read for result in counted(own, run.manifest)]
         now = trial_scores_of(results)
-        waiting = [item for item in _not_run(read) if item.gold]
+        waiting = [item for item in not_run(read) if item.gold]
         if read[0][0].manifest.early_stop:
             waiting += [r.item for _, own in read for r in own if r.item.gold and not r.outcome.final]
             waiting += [result.item for result in results if result.awaits]
@@ -92,7 +92,7 @@ def is_measured(result: Result) -> bool:
     return result.outcome.final and not result.awaits
 
 
-def _not_run(read: RunResults) -> Iterator[Item]:
+def not_run(read: RunResults) -> Iterator[Item]:
     """A question for each episode that is still to run. A copy of a run adds none."""
     wanted: dict[object, Item] = {}
     closed: set[object] = set()

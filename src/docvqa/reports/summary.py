@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from docvqa.core.models import Role, Usage, total_of
 from docvqa.reports.answers import answers_table, asks_each_file
-from docvqa.reports.caveats import caveats_of, lacks_judge
+from docvqa.reports.caveats import as_sentences, caveats_of, lacks_judge, unfinished
 from docvqa.reports.formats import rows_as_csv
 from docvqa.reports.standing import Standing
 from docvqa.reports.submission import listed, predictions_of, unanswered, vote, write_submission
@@ -51,7 +51,8 @@ class Summary(BaseModel):
     While there are any, `score_range` is the lowest and the highest final score. `lacks_judge` is whether
     some need a judge, and the run has none.
     `no_submission` says why a benchmark that has a submission format has no `submission.json`.
-    With `early_stop`, scores are those of the majority answers. `caveats` are to be shown with the score.
+    With `early_stop`, scores are those of the majority answers. `unfinished` and `caveats` are to be
+    shown with the score.
     """
 
     run_id: str
@@ -84,16 +85,13 @@ class Summary(BaseModel):
     lacks_judge: bool = False
     review_usage: Usage
     trouble: Trouble = Trouble()
+    unfinished: list[str] = []
     caveats: list[str] = []
     no_submission: str | None = None
 
     @property
     def notes(self) -> list[str]:
-        """The caveats as sentences."""
-        notes = [f"{caveat[0].upper()}{caveat[1:]}." for caveat in self.caveats]
-        if self.score_range:
-            notes.append("The final score will be from {:.1%} to {:.1%}.".format(*self.score_range))
-        return notes
+        return as_sentences([*self.unfinished, *self.caveats])
 
 
 def _score(results: Sequence[Result], metric_name: str) -> float | None:
@@ -160,6 +158,7 @@ def summarise(run: Run, results: Sequence[Result]) -> Summary:
         lacks_judge=any(lacks_judge(manifest, result) for result in results),
         review_usage=total_of(r.usage() for r in Grader(manifest.grading, run.path).reviews.values()),
         trouble=Trouble.total(result.outcome.trouble for result in results),
+        unfinished=unfinished([(run, results)]),
         caveats=caveats_of([(run, results)]),
         no_submission=_no_submission(run, results, final == wanted),
         redone=sorted({key for redo in manifest.redone for key in redo.question_ids}),

@@ -5,11 +5,11 @@ import logging
 import time
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from random import Random
-from typing import TYPE_CHECKING
 
+from docvqa.config.schema import RuntimeConfig
 from docvqa.core.budget import Ledger
 from docvqa.core.concurrency import gather_or_cancel
 from docvqa.core.documents import page_in_file
@@ -29,44 +29,56 @@ from docvqa.core.models import Model, Role, total_of
 from docvqa.core.questions import Evidence, Sample
 from docvqa.core.solver import Answer
 from docvqa.core.views import source_view
-from docvqa.models.reply_cache import EpisodeReplies
-from docvqa.pages import OpenDocument
+from docvqa.models.reply_cache import EpisodeReplies, ReplyCache
+from docvqa.pages import OpenDocument, PageStore
 from docvqa.prompts import Prompts
+from docvqa.sandbox import ProcessSandbox
 from docvqa.solvers.diagnostics import episode_under
 from docvqa.storage import Record, Status
-from docvqa.storage.content import content_digest
 from docvqa.storage.cost import uncounted
-from docvqa.storage.format import PDF_RENDERING, CacheUse, Preview
+from docvqa.storage.format import PDF_RENDERING, CacheUse, Preview, content_digest
 from docvqa.storage.trouble import Trouble
+from docvqa.text import TextStore
 from docvqa.util.exhaustion import exhaustion
-
-if TYPE_CHECKING:
-    from docvqa.runner.runtime import Runtime
 
 log = logging.getLogger(__name__)
 
 
-class EpisodeRunner:
-    """It can give its record at any point, so an interrupted episode's spending is kept too.
+@dataclass(frozen=True)
+class Services:
+    """All that episodes run on. A runtime opens it, and `dataclasses.replace` makes a variant."""
 
-    `models` replace the runtime's, and `cache_salt` keeps the episode from the replies cached without it.
+    config: RuntimeConfig
+    models: Mapping[Role, Model]
+    prompts: Prompts
+    sandbox: ProcessSandbox
+    pages: PageStore
+    text: TextStore
+    replies: ReplyCache | None
+    # With the question and the trial, it decides a solver's random draws.
+    seed: str = ""
+    makes_previews: bool = False
+
+
+class EpisodeRunner:
+    """Runs one episode. It can give its record at any point, so an interrupted one's spending is kept too.
+
+    `cache_salt` keeps the episode from the replies that were cached without it.
     """
 
     def __init__(
         self,
-        runtime: "Runtime",
+        services: Services,
         sample: Sample,
         trial: int,
-        on_event: Callable[[Event], None],
-        models: Mapping[Role, Model] | None = None,
+        on_event: Callable[[Event], None] = lambda event: None,
         cache_salt: str | None = None,
     ) -> None:
-        self._models = models or runtime.models
-        self.runtime, self.sample, self.trial, self.on_event = runtime, sample, trial, on_event
+        self.services, self.sample, self.trial, self.on_event = services, sample, trial, on_event
         self.answer: Answer | None = None
         self.problem: SolverFailure | EpisodeError | None = None
-        self._ledger = Ledger(runtime.config.budget)
-        self._replies = EpisodeReplies(runtime.replies, trial, cache_salt) if runtime.replies else None
+        self._ledger = Ledger(services.config.budget)
+        self._replies = EpisodeReplies(services.replies, trial, cache_salt) if services.replies else None
         self._started, self._clock = datetime.now(UTC), time.monotonic()
         self._events: list[Event] = []
         self._previews: dict[int, Preview] = {}
@@ -82,11 +94,11 @@ class EpisodeRunner:
     def ended(self) -> bool:
         return self.answer is not None or self.problem is not None
 
-    async def run(self, prompts: Prompts | None = None) -> None:
+    async def run(self) -> None:
         """Sets `answer` or `problem`. A wrong setup or a full disk does not end it, and is raised."""
         try:
             try:
-                self.answer = await self._solve(prompts or self.runtime.prompts)
+                self.answer = await self._solve()
             except Exception as error:
                 self.problem = self._problem(error)
             await self._note_text_read()
@@ -97,21 +109,21 @@ class EpisodeRunner:
             for task in self._previewing.values():
                 task.cancel()
 
-    async def _solve(self, prompts: Prompts) -> Answer:
-        runtime, config, sample = self.runtime, self.runtime.config, self.sample
-        self._document = document = await runtime.pages.open(sample.document)
+    async def _solve(self) -> Answer:
+        services, config, sample = self.services, self.services.config, self.sample
+        self._document = document = await services.pages.open(sample.document)
         await asyncio.to_thread(self._identify)
-        key = f"{config.run_id}/{sample.item.id}/{self.trial}"
-        if runtime.replies:
-            key = runtime.replies.seed(key, sample.item.id, self.trial)
+        key = f"{services.seed}/{sample.item.id}/{self.trial}"
+        if services.replies:
+            key = services.replies.seed(key, sample.item.id, self.trial)
         episode = Episode(
             key=key,
-            question=sample.question(config.data.rules),
-            models=self._models,
-            prompts=prompts,
-            sandbox=runtime.sandbox,
+            question=sample.question(),
+            models=services.models,
+            prompts=services.prompts,
+            sandbox=services.sandbox,
             pages=document,
-            text=runtime.text.of(document),
+            text=services.text.of(document),
             document_state=document.state,
             views=document.views,
             ledger=self._ledger,
@@ -120,7 +132,7 @@ class EpisodeRunner:
             replies=self._replies,
         )
         episode = episode_under(config.diagnostic, episode, sample.item.evidence)
-        async with runtime.text.reading_ahead(document) if "text" in config.uses else nullcontext():
+        async with services.text.reading_ahead(document) if "text" in config.uses else nullcontext():
             answer = await config.acting_solver.solve(episode)
         views = map(source_view, answer.evidence)
         self._cited = tuple(Evidence(page=v.page, box=None if v.is_whole_page else v.box) for v in views if v)
@@ -129,7 +141,7 @@ class EpisodeRunner:
         return replace(answer, exhausted=answer.exhausted or self._ledger.forced_by)
 
     async def _note_text_read(self) -> None:
-        if self._document is None or "text" not in self.runtime.config.uses:
+        if self._document is None or "text" not in self.services.config.uses:
             return
         # An agent's first message holds at most a map, whereas a one-call solver's holds its search hits.
         told = [
@@ -139,7 +151,7 @@ class EpisodeRunner:
             for message in event.messages
         ]
         with suppress(PageError):
-            found = await self.runtime.text.quoted_in(self._document, told)
+            found = await self.services.text.quoted_in(self._document, told)
             self._read = tuple(Evidence(page=page, box=Box(*box.rounded())) for page, box in found)
 
     def _problem(self, error: Exception) -> SolverFailure | EpisodeError:
@@ -151,7 +163,7 @@ class EpisodeRunner:
         if (
             isinstance(error, ContextOverflow)
             and never_answered
-            and not self.runtime.config.overflow_is_wrong
+            and not self.services.config.overflow_is_wrong
         ):
             return NeverFitted(
                 f"The first request did not fit. {error} Resume with a larger context on the server, "
@@ -215,7 +227,9 @@ class EpisodeRunner:
         )
 
     def _identify(self) -> None:
-        self._content, self._digest = content_digest(self.sample), self.sample.document.digest()
+        item, document = self.sample.item, self.sample.document
+        self._digest = document.digest()
+        self._content = content_digest(item.text, item.category, self._digest, document.max_pages)
         self._files = tuple(str(path.absolute()) for path in self.sample.document.files())
 
     def _record_event(self, event: Event) -> None:
@@ -229,7 +243,7 @@ class EpisodeRunner:
 
     def _check_counted(self, call: Call) -> None:
         """A limit would never be reached by calls that are not counted, so the run must not go on."""
-        budget = self.runtime.config.budget
+        budget = self.services.config.budget
         # A filter that refuses a prompt reports nothing, and bills nothing.
         if call.finish_reason == "content_filter":
             return
@@ -239,7 +253,7 @@ class EpisodeRunner:
             raise uncounted("budget.tokens", call.role)
 
     def _start_preview(self, page: int) -> None:
-        document = self._document if self.runtime.images_dir else None
+        document = self._document if self.services.makes_previews else None
         if document and page not in self._previewing and 0 <= page < len(document.views):
             self._previewing[page] = asyncio.create_task(self._preview(document, page))
 

@@ -1,36 +1,33 @@
 """An evaluation: open a runtime, run the episodes that the run lacks, and write its reports."""
 
 import logging
-from collections.abc import Collection
-from contextlib import AsyncExitStack, ExitStack
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from docvqa.config.revisions import as_begun
+from docvqa.benchmarks import Selection
+from docvqa.config.begun import as_begun
 from docvqa.config.schema import Job, RunConfig
 from docvqa.core.errors import CostLimitReached, SetupError
 from docvqa.reports.summary import Summary, summarise, write_derived
 from docvqa.reports.viewer.report import closing_report
 from docvqa.runner.blocking import run_blocking, stopping_on_signals, unless_interrupted
-from docvqa.runner.judge import JudgeRunner
-from docvqa.runner.manifest import run_request
-from docvqa.runner.resume import check_place, pending, shard_samples, start
+from docvqa.runner.open_run import open_run
+from docvqa.runner.resume import pending, shard_samples
 from docvqa.runner.runtime import Runtime
 from docvqa.runner.scheduler import RunHooks, Scheduler, StopReason
 from docvqa.runner.tracing import traced
 from docvqa.storage import Run
 from docvqa.storage.early_stop import skipped
-from docvqa.storage.locks import claim, shared_files_lock
-from docvqa.storage.writer import RunWriter, logging_to
+from docvqa.storage.locks import shared_files_lock
 from docvqa.util.exhaustion import check_open_files
-from docvqa.util.secrets import Redactor
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class RunReport:
-    """`unfinished` counts this shard's episodes that are not final or not judged. The summary is of all."""
+    """How an invocation ended. `unfinished` counts its shard's episodes that are not final or not judged."""
 
     path: Path
     summary: Summary
@@ -55,18 +52,22 @@ def run_evaluation(job: Job, hooks: RunHooks) -> RunReport:
 
 
 async def _evaluate(job: Job, hooks: RunHooks) -> RunReport:
-    async with Runtime(job.config, images_dir=Run(job.config.run_path).images) as runtime:
-        return await evaluate_on(runtime, job, hooks)
+    async with Runtime(job.config) as runtime:
+        return await evaluate_on(runtime, job, runtime.selection, hooks)
 
 
-async def evaluate_on(runtime: Runtime, job: Job, hooks: RunHooks) -> RunReport:
-    """The runtime is open, and keeps its images in the job's run."""
+async def evaluate_on(
+    runtime: Runtime,
+    job: Job,
+    selection: Selection,
+    hooks: RunHooks,
+    prompts: Mapping[str, str] | None = None,
+) -> RunReport:
+    """Runs the episodes that the job's run lacks. The runtime must have the job's solver and models."""
     config, run = job.config, Run(job.config.run_path)
-    with ExitStack() as stack:
-        judges = runtime.connect_reviewers()
-        redact = job.redactor(runtime.pool.secrets())
-        writer = open_run(job, runtime, run, redact, stack)
-        samples = shard_samples(runtime.samples, config.shard)
+    with open_run(run, job, runtime.pool) as opened, traced(hooks, config, opened.redact) as hooks:
+        services = opened.begin(runtime.services, selection, prompts)
+        samples = shard_samples(selection.samples, config.shard)
         mine = {sample.item.id: sample.document for sample in samples}
         known = {result.outcome.key: result for result in run.results() if result.item.id in mine}
         outcomes = {key: result.outcome for key, result in known.items()}
@@ -77,36 +78,19 @@ async def evaluate_on(runtime: Runtime, job: Job, hooks: RunHooks) -> RunReport:
             if result.outcome.final and result.outcome.trial <= config.trials
         ]
         check_open_files(min(len(missing), config.max_concurrency), "sandbox" in config.uses)
-        hooks = stack.enter_context(traced(hooks, config, redact))
         hooks.begin(done, len(missing))
-        account = writer.open_account(config.max_cost, shared=config.shard.total > 1)
-        scheduler = Scheduler(runtime, writer, hooks, account)
+        scheduler = Scheduler(services, opened.writer, hooks)
         with stopping_on_signals(scheduler.stop):
             await scheduler.run(missing, done, config.max_concurrency)
             report = _close(run, config, mine, scheduler.stopped)
-        if report.stop or not (judges and report.summary.unjudged):
+        if report.stop or not (config.reviewers and report.summary.unjudged):
             return report
-        judging = JudgeRunner(
-            writer, runtime, account.metered(judges), lambda result: mine[result.item.id], redact.result
-        )
+        judging = opened.judge(lambda result: mine[result.item.id])
         try:
             stop = await unless_interrupted(judging.review(mine))
         except SetupError as error:
             stop = StopReason("cost" if isinstance(error, CostLimitReached) else "setup", str(error))
         return _close(run, config, mine, stop)
-
-
-def open_run(
-    job: Job, runtime: Runtime, run: Run, redact: Redactor, stack: ExitStack | AsyncExitStack
-) -> RunWriter:
-    """Starts or resumes the run. `stack` holds its lock and its log."""
-    config, request = job.config, run_request(job, runtime, redact)
-    check_place(run, config.run_id)
-    stack.enter_context(claim(run.path, config.shard))
-    stack.enter_context(logging_to(run.path / config.shard.log_name, redact))
-    writer = RunWriter(run, redact)
-    start(writer, request, runtime.prompts)
-    return writer
 
 
 def _close(run: Run, config: RunConfig, mine: Collection[str], stop: StopReason | None) -> RunReport:

@@ -19,8 +19,8 @@ from docvqa.core.messages import ChatMessage
 from docvqa.core.models import Choice, EncodedImage, Model, Options, Request
 from docvqa.core.questions import Grading, Item, Reviewer
 from docvqa.models import ModelConfig
+from docvqa.pages import PageStore
 from docvqa.prompts import Prompts
-from docvqa.runner.runtime import Runtime
 from docvqa.storage import Outcome, Result
 from docvqa.storage.results import Review, ReviewerRole, Reviews
 from docvqa.storage.writer import RunWriter
@@ -40,16 +40,17 @@ _SECOND_THOUGHT = re.compile(r"(^|[.!?])\W{0,8}(wait|actually|correction|on seco
 
 @dataclass
 class JudgeRunner:
+    """Asks a run's judge and extractor, and stores what they say."""
+
     writer: RunWriter
-    runtime: Runtime
     models: Mapping[ReviewerRole, Model]
+    prompts: Prompts
+    pages: PageStore
     document_of: Callable[[Result], Document]
     redact: Callable[[str], str]
 
     def __post_init__(self) -> None:
         self.run = self.writer.run
-        # Not the runtime's, which a run keeps: a judge's prompt may change when the run is resumed.
-        self._prompts = Prompts(self.runtime.config.prompt_dir)
 
     async def review(self, question_ids: Collection[str]) -> None:
         """Raises a `SetupError`, such as `CostLimitReached`, after keeping the verdicts given so far."""
@@ -95,11 +96,11 @@ class JudgeRunner:
         verdict: bool | str | None
         if role == "judge":
             reply = await model.complete(
-                judge_request(item, answer, await self._images(result), self._prompts)
+                judge_request(item, answer, await self._images(result), self.prompts)
             )
             verdict = read_verdict(reply.first)
         else:
-            reply = await model.complete(extractor_request(item, answer, self._prompts))
+            reply = await model.complete(extractor_request(item, answer, self.prompts))
             verdict = read_extraction(reply.first)
         reviewer: Reviewer = getattr(self.run.manifest.grading, role)
         self.writer.note_served(reviewer.id, reply.model)
@@ -112,7 +113,7 @@ class JudgeRunner:
     async def _images(self, result: Result) -> list[EncodedImage]:
         if not self.run.manifest.grading.judge_sees_page:
             return []
-        document = await self.runtime.pages.open(self.document_of(result))
+        document = await self.pages.open(self.document_of(result))
         return [await document.encode(document.views[0], self.models["judge"].images)]
 
 

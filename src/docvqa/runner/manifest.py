@@ -10,12 +10,13 @@ from pathlib import Path
 
 import yaml
 
+from docvqa.benchmarks import Selection
 from docvqa.config.schema import Job
 from docvqa.core.fingerprint import describe, fingerprint
 from docvqa.prompts import Prompts
 from docvqa.runner.judge import with_reviewers
 from docvqa.runner.resume import RunRequest, shard_samples
-from docvqa.runner.runtime import Runtime
+from docvqa.sandbox import ProcessSandbox
 from docvqa.storage import Manifest
 from docvqa.storage.format import Environment, storable
 from docvqa.storage.user_code import code_digests
@@ -29,7 +30,7 @@ _PACKAGES = [
 
 @cache
 def package_versions() -> dict[str, str]:
-    """As the process found them, since it goes on running that code after an upgrade."""
+    """The versions that this process found at first, which it goes on running after an upgrade."""
     versions = {"python": platform.python_version()}
     for name in _PACKAGES:
         with suppress(metadata.PackageNotFoundError):
@@ -39,7 +40,7 @@ def package_versions() -> dict[str, str]:
 
 @cache
 def git_revision() -> str | None:
-    """Of docvqa's own checkout, if it runs from one."""
+    """The commit of docvqa's own checkout, if it runs from one."""
     checkout = Path(__file__).parents[3]
     if not (checkout / ".git").exists():
         return None
@@ -52,15 +53,14 @@ def git_revision() -> str | None:
         return None
 
 
-def run_request(job: Job, runtime: Runtime, redact: Redactor) -> RunRequest:
-    config, selection, setup = job.config, runtime.selection, describe(job.config.setup)
+def run_request(job: Job, selection: Selection, sandbox: ProcessSandbox, redact: Redactor) -> RunRequest:
+    config, setup = job.config, describe(job.config.setup)
     environment = Environment(
         packages=package_versions(),
         git_revision=git_revision(),
         dataset_revision=selection.revision,
-        sandbox=runtime.sandbox.in_force if "sandbox" in config.uses else {},
+        sandbox=sandbox.in_force if "sandbox" in config.uses else {},
     )
-    wanted = tuple(sample.item.id for sample in runtime.samples)
     manifest = Manifest(
         run_id=config.run_id,
         created=datetime.now(UTC),
@@ -72,8 +72,8 @@ def run_request(job: Job, runtime: Runtime, redact: Redactor) -> RunRequest:
         grading=with_reviewers(config.data.grading, config.reviewers, Prompts(config.prompt_dir)),
         trials=config.trials,
         early_stop=config.early_stop,
-        wanted=wanted,
-        without_evidence=tuple(sorted({sample.item.id for sample in selection.samples}.difference(wanted))),
+        wanted=tuple(sample.item.id for sample in selection.samples),
+        without_evidence=selection.without_evidence,
         split_ids=selection.split_ids,
         environments=(environment,),
         code=code_digests(config.solver, config.setup.ocr),
@@ -81,7 +81,7 @@ def run_request(job: Job, runtime: Runtime, redact: Redactor) -> RunRequest:
         split_texts=selection.split_texts,
     )
     config_yaml = yaml.safe_dump(redact.config(dict(job.composed)), sort_keys=False, allow_unicode=True)
-    mine = shard_samples(runtime.samples, config.shard)
+    mine = shard_samples(selection.samples, config.shard)
     return RunRequest(
-        manifest, config.setup, config_yaml, runtime.samples, mine, config.redo, config.allow_code_change
+        manifest, config.setup, config_yaml, selection.samples, mine, config.redo, config.allow_code_change
     )

@@ -6,19 +6,19 @@ import secrets
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from pydantic import BaseModel
-
 from docvqa.core.errors import PageError, SetupError
 from docvqa.core.questions import Item, Sample
+from docvqa.core.settings import Settings
 from docvqa.prompts import Prompts
-from docvqa.runner.changes import check_same_code, check_same_questions, check_same_setup, edited_files
-from docvqa.storage import Manifest, Outcome, Run
+from docvqa.runner.changes import as_asked_now, check_unchanged
+from docvqa.storage import Manifest, Outcome, Run, upgrade
 from docvqa.storage.directory import MANIFEST
+from docvqa.storage.experiment import Experiment
 from docvqa.storage.find import runs_under
 from docvqa.storage.format import EpisodeKey, Redo
 from docvqa.storage.locks import Shard, running_shards, shared_files_lock
@@ -35,7 +35,7 @@ class RunRequest:
     """What this invocation asks for. `samples` are all the questions wanted, and `mine` this shard's."""
 
     manifest: Manifest
-    setup: BaseModel
+    setup: Settings
     config_yaml: str
     samples: Sequence[Sample]
     mine: Sequence[Sample]
@@ -81,9 +81,8 @@ def start(writer: RunWriter, request: RunRequest, prompts: Prompts) -> None:
     if outcomes and not run.exists:
         raise SetupError(f"{run.path} has episodes but no manifest.json. Restore it, or use a new run_id.")
     if begun := _any_final(outcomes):
-        _check_unchanged(run, request, prompts)
-        kept = [sample for sample in request.samples if sample.item.id not in request.redo]
-        check_same_questions(run, kept, mine, outcomes)
+        finished = [one for one in outcomes if one.final and one.question_id not in request.redo]
+        _checked(run, finished, request, prompts)
 
     with shared_files_lock(run.path):
         alone = len(running_shards(run.path)) <= 1
@@ -93,13 +92,13 @@ def start(writer: RunWriter, request: RunRequest, prompts: Prompts) -> None:
         # Another shard may have finished an episode since the look above.
         settled = begun or not alone or _any_final(run.episodes.outcomes())
         if earlier.exists and settled:
-            _check_unchanged(earlier, request, prompts)
+            then, now = _checked(earlier, (), request, prompts)
             prompts.adopt(earlier.prompts())
-            _note_new_gold(earlier.items, items)
+            _note_new_gold(then.keys_that_differ(now, "gold", "no_gold"))
             # Until its own shard sets a question's records aside, they belong to the question as it was.
             theirs = {key: earlier.items[key] for key in set(request.redo) - mine if key in earlier.items}
             items = earlier.items | items | theirs
-            manifest = _continued(earlier, manifest, items, outcomes)
+            manifest = _continued(earlier, manifest, items, outcomes, then.keys_that_differ(now, "code"))
         else:
             writer.forget_prompts()
         if not earlier.exists:
@@ -121,29 +120,36 @@ def _any_final(outcomes: Sequence[Outcome]) -> bool:
     return any(outcome.final for outcome in outcomes)
 
 
-def _check_unchanged(run: Run, request: RunRequest, prompts: Prompts) -> None:
-    check_same_setup(run, request.manifest, request.setup, prompts)
-    if not request.allow_code_change:
-        check_same_code(run, request.manifest)
+def _checked(
+    run: Run, finished: Sequence[Outcome], request: RunRequest, prompts: Prompts
+) -> tuple[Experiment, Experiment]:
+    """The run's experiment and the request's, if the second can go on from the first."""
+    then = Experiment.of_run(run, finished)
+    now = replace(
+        Experiment.of_manifest(request.manifest),
+        settings=request.setup,
+        prompts=dict.fromkeys(prompts.changed_by_user(run.prompts())),
+        asked=as_asked_now(request.samples, {sample.item.id for sample in request.mine}, then),
+        wanted={sample.item.id: sample.item for sample in request.samples},
+    )
+    check_unchanged(run, then, now, request.allow_code_change)
+    return then, now
 
 
-def _note_new_gold(then: dict[str, Item], now: dict[str, Item]) -> None:
-    if changed := [key for key, item in now.items() if key in then and then[key].gold != item.gold]:
+def _note_new_gold(changed: set[str]) -> None:
+    if changed:
         log.warning(
             "Scoring %s by a changed gold answer: %s.",
             pluralise(len(changed), "question"),
-            join_truncated(changed),
+            join_truncated(sorted(changed)),
         )
 
 
-def _continued(earlier: Run, now: Manifest, items: Mapping[str, Item], kept: Sequence[Outcome]) -> Manifest:
+def _continued(
+    earlier: Run, now: Manifest, items: Mapping[str, Item], kept: Sequence[Outcome], edited: set[str]
+) -> Manifest:
+    """The request's manifest, with the history of the run that it goes on from."""
     then = earlier.manifest
-    older = {outcome.question_id for outcome in kept if outcome.content and not outcome.document}
-    categories = {
-        key: item.category
-        for key, item in earlier.items.items()
-        if key in older and item.category != items[key].category
-    }
     without_evidence = {*now.without_evidence, *set(then.without_evidence).difference(now.wanted)}
     finished = {outcome.question_id for outcome in kept if outcome.final} & items.keys()
     carried = {
@@ -155,10 +161,9 @@ def _continued(earlier: Run, now: Manifest, items: Mapping[str, Item], kept: Seq
         "created": then.created,
         "environments": (*then.environments, *(e for e in now.environments if e not in then.environments)),
         "redone": then.redone,
-        "edited_code": tuple(sorted({*then.edited_code, *edited_files(then, now)})),
-        "first_categories": categories | then.first_categories,
+        "edited_code": tuple(sorted({*then.edited_code, *edited})),
     }
-    return now.model_copy(update=carried)
+    return now.model_copy(update=carried | upgrade.carried(then, earlier.items, kept))
 
 
 def _all_wanted(then: Manifest, now: Manifest, finished: set[str], left_out: set[str]) -> tuple[str, ...]:

@@ -1,15 +1,16 @@
-"""The models, tools, sandbox, pages and text that episodes run on. It knows nothing of run folders."""
+"""A runtime opens the models, tools, sandbox, pages and text once, for any number of episodes."""
 
 import logging
 from collections.abc import Callable, Mapping
 from contextlib import closing
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
 
 from docvqa.benchmarks import Selection
-from docvqa.config.schema import RunConfig
+from docvqa.config.schema import RuntimeConfig
 from docvqa.core.errors import SetupError
 from docvqa.core.events import Event
 from docvqa.core.models import Model, Role, config_key
@@ -21,74 +22,45 @@ from docvqa.models.reply_cache import ReplyCache
 from docvqa.models.s3_links import ImageLinks
 from docvqa.pages import PageStore
 from docvqa.prompts import Prompts
-from docvqa.runner.episode import EpisodeRunner
+from docvqa.runner.episode import EpisodeRunner, Services
 from docvqa.sandbox import ProcessSandbox
 from docvqa.storage import Record
-from docvqa.storage.results import ReviewerRole
 from docvqa.text import TextStore
 
 log = logging.getLogger(__name__)
 
 
 class Runtime:
-    """`async with` opens all that the solver uses. Under `aclosing`, the caller opens the parts it wants.
+    """Runs episodes inside `async with`, and writes no run.
 
-    `prompts` replaces templates, and `models` the config's models, by name; the replies of those are never
-    cached. Page previews and edited images go into `images_dir`; without one there are no previews.
+    `prompts` replaces templates, and `models` the config's models, by name. The replies of those models are
+    never cached.
     """
+
+    services: Services
 
     def __init__(
         self,
-        config: RunConfig,
+        config: RuntimeConfig,
         *,
         prompts: Mapping[str, str] | None = None,
         models: Mapping[Role, Model] | None = None,
-        images_dir: Path | None = None,
     ) -> None:
-        self.config, self.images_dir = config, images_dir
-        self.models = dict(models or {})
+        self.config = config
         self.pool = ModelPool()
-        self.replies: ReplyCache | None = None
-        self.sandbox = ProcessSandbox(config.sandbox)
-        self.text = TextStore(config.ocr, config.cache_dir / config.data.cache_key, config.uses)
-        self._texts = dict(prompts or {})
+        self._own_prompts, self._own_models = dict(prompts or {}), dict(models or {})
         self._resources = Resources({ImageLinks: self.pool.links})
-        self._resources.push_async_exit(self.pool)
 
     async def __aenter__(self) -> Self:
         try:
-            self.open_models()
-            if "text" in self.config.uses:
-                await self.open_text()
-            await self.open_solver()
-            if "sandbox" in self.config.uses:
-                await self.open_sandbox()
+            self.services = await self._open()
         except BaseException:
-            await self.aclose()
+            await self._resources.aclose()
             raise
         return self
 
     async def __aexit__(self, *error: object) -> None:
-        await self.aclose()
-
-    async def aclose(self) -> None:
         await self._resources.aclose()
-
-    def variant(
-        self,
-        config: RunConfig,
-        selection: Selection,
-        prompts: Mapping[str, str] | None = None,
-        images_dir: Path | None = None,
-    ) -> "Runtime":
-        """A runtime for other questions and prompts, on the parts that this one has opened.
-
-        `config` must hold the same solver and models. Use it under `aclosing`, which closes only its pages.
-        """
-        other = Runtime(config, prompts=prompts, models=self.models, images_dir=images_dir)
-        other.pool, other.replies = self.pool, self.replies
-        other.sandbox, other.text, other.selection = self.sandbox, self.text, selection
-        return other
 
     async def run_episode(
         self,
@@ -98,73 +70,69 @@ class Runtime:
         prompts: Mapping[str, str] | None = None,
         on_event: Callable[[Event], None] = lambda event: None,
     ) -> Record:
-        """`prompts` are for this episode alone. A `SetupError` is raised; any other end is in the record."""
-        runner = EpisodeRunner(self, sample, trial, on_event)
-        await runner.run(Prompts(self.config.prompt_dir, self._texts | dict(prompts)) if prompts else None)
+        """Runs one episode, with `prompts` for it alone. Any end but a `SetupError` is in the record."""
+        services = self.services
+        if prompts:
+            texts = self._own_prompts | dict(prompts)
+            services = replace(services, prompts=Prompts(self.config.prompt_dir, texts))
+        runner = EpisodeRunner(services, sample, trial, on_event)
+        await runner.run()
         return runner.record()
 
     @cached_property
     def selection(self) -> Selection:
-        return self.config.data.load(self.config.cache_dir, self.config.output_dir)
+        """The questions of the config's dataset."""
+        return self.config.load_data()
 
-    @cached_property
-    def samples(self) -> list[Sample]:
-        """The questions to ask. An oracle has nothing to hand over for one without evidence."""
-        samples = self.selection.samples
-        if self.config.diagnostic != "oracle":
-            return samples
-        if with_evidence := [sample for sample in samples if sample.item.evidence]:
-            return with_evidence
-        raise SetupError(
-            "diagnostic=oracle hands over the gold evidence, and these questions have none. "
-            "Supply it with data.evidence_file=FILE."
-        )
+    async def _open(self) -> Services:
+        config, resources = self.config, self._resources
+        await resources.enter_async_context(self.pool)
+        models = self._connected_models()
+        prompts = Prompts(config.prompt_dir, self._own_prompts)
+        text = TextStore(config.ocr, config.text_folder, config.uses)
+        if "text" in config.uses:
+            await open_text(text, config, resources)
+        await resources.open(config.acting_solver)
+        sandbox = ProcessSandbox(config.sandbox)
+        if "sandbox" in config.uses:
+            await resources.enter_async_context(sandbox)
+        pages = open_pages(config, resources)
+        return Services(config, models, prompts, sandbox, pages, text, self._reply_cache())
 
-    @cached_property
-    def prompts(self) -> Prompts:
-        return Prompts(self.config.prompt_dir, self._texts)
-
-    @cached_property
-    def pages(self) -> PageStore:
-        enter = self._resources.enter_context
-        images = self.images_dir or Path(enter(TemporaryDirectory(ignore_cleanup_errors=True)))
-        return enter(PageStore(self.config.pages, self.config.cache_dir, images))
-
-    def connect(self, role: Role, model: ModelConfig) -> Model:
-        return self.pool.connect(model, config_key(role))
-
-    def connect_reviewers(self) -> dict[ReviewerRole, Model]:
-        reviewers = {}
-        for role, model in self.config.reviewers.items():
-            reviewers[role] = self.connect(role, model)
-            if self.config.max_cost:
-                require_price(reviewers[role], model, role)
-        return reviewers
-
-    def open_models(self) -> None:
-        config = self.config
-        cached = {role: m for role, m in config.used_models.items() if m.cache and role not in self.models}
-        if cached:
-            folder = CacheFolder(config.cache_dir / "replies", config.reply_cache_mb * 2**20)
-            self.replies = ReplyCache(self._resources.enter_context(closing(folder)), cached)
+    def _connected_models(self) -> dict[Role, Model]:
+        config, models = self.config, dict(self._own_models)
         for role in sorted(config.models.keys() - config.used_models):
             log.warning("The model %s is not used: no tool or solver has role=%s.", role, role)
         for role, model in config.used_models.items():
-            if role not in self.models:
-                self.models[role] = self.connect(role, model)
-            if config.max_cost or config.budget.cost:
-                require_price(self.models[role], model, role)
+            if role not in models:
+                models[role] = self.pool.connect(model, config_key(role))
+            if config.budget.cost:
+                require_price(models[role], model, role)
+        return models
 
-    async def open_text(self) -> None:
-        self.config.ocr.check()
-        await self._resources.open(self.config.ocr)
-        self._resources.push_async_callback(self.text.aclose)
+    def _reply_cache(self) -> ReplyCache | None:
+        config = self.config
+        cached = {
+            role: model
+            for role, model in config.used_models.items()
+            if model.cache and role not in self._own_models
+        }
+        if not cached:
+            return None
+        folder = CacheFolder(config.cache_dir / "replies", config.reply_cache_mb * 2**20)
+        return ReplyCache(self._resources.enter_context(closing(folder)), cached)
 
-    async def open_solver(self) -> None:
-        await self._resources.open(self.config.acting_solver)
 
-    async def open_sandbox(self) -> None:
-        await self._resources.enter_async_context(self.sandbox)
+def open_pages(config: RuntimeConfig, resources: Resources) -> PageStore:
+    """Opens a page store whose edited images go into a temporary folder."""
+    images = Path(resources.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)))
+    return resources.enter_context(PageStore(config.pages, config.cache_dir, images))
+
+
+async def open_text(text: TextStore, config: RuntimeConfig, resources: Resources) -> None:
+    config.ocr.check()
+    await resources.open(config.ocr)
+    resources.push_async_callback(text.aclose)
 
 
 def require_price(connected: Model, model: ModelConfig, role: Role) -> None:

@@ -19,12 +19,10 @@ from docvqa.core.errors import (
 from docvqa.core.events import Call, Event
 from docvqa.core.questions import Sample
 from docvqa.runner.early_warning import EarlyWarning
-from docvqa.runner.episode import EpisodeRunner
+from docvqa.runner.episode import EpisodeRunner, Services
 from docvqa.runner.resume import EpisodeSpec, trials_by_question
-from docvqa.runner.runtime import Runtime
 from docvqa.runner.slots import EpisodeQueue, Row
 from docvqa.storage import Record, Result
-from docvqa.storage.cost import Account
 from docvqa.storage.early_stop import by_question, is_settled
 from docvqa.storage.writer import RunWriter
 from docvqa.util.exhaustion import describe_os_error, most_episodes
@@ -65,15 +63,13 @@ class RunHooks:
 
 @dataclass
 class Scheduler:
-    runtime: Runtime
+    services: Services
     writer: RunWriter
     hooks: RunHooks
-    account: Account
     stopped: StopReason | None = None
 
     def __post_init__(self) -> None:
         self._grader = self.writer.run.grader()
-        self._models = self.account.metered(self.runtime.models)
         self._outages = self._errors = 0
         self._warning = EarlyWarning()
         self._final: dict[str, list[Result]] = {}
@@ -85,7 +81,7 @@ class Scheduler:
         rows = trials_by_question(pending) if early_stop else ([spec] for spec in pending)
         self._concurrency = concurrency
         self._queue = EpisodeQueue(rows, concurrency, self._use_lent_slot)
-        self.runtime.text.on_progress = self.hooks.pages_read
+        self.services.text.on_progress = self.hooks.pages_read
         self._workers = {asyncio.create_task(self._work()) for _ in range(min(concurrency, len(pending)))}
         failures = []
         try:
@@ -134,9 +130,7 @@ class Scheduler:
     async def _run_spec(self, spec: EpisodeSpec) -> None:
         salt = self.writer.run.manifest.cache_salts.get(spec.sample.item.id)
         try:
-            await self._run_episode(
-                EpisodeRunner(self.runtime, *spec, partial(self._on_event, spec), self._models, salt)
-            )
+            await self._run_episode(EpisodeRunner(self.services, *spec, partial(self._on_event, spec), salt))
         except CostLimitReached as error:
             # The other episodes end at their next call, unless they already have their answer.
             self.stopped = self.stopped or StopReason("cost", str(error))
@@ -175,7 +169,7 @@ class Scheduler:
             self.writer.save_aside(record)
 
     def _save(self, sample: Sample, record: Record) -> None:
-        self.writer.keep_prompts(self.runtime.prompts.used)
+        self.writer.keep_prompts(self.services.prompts.used)
         result = self._grader.result(sample.item, self.writer.save(record).outcome())
         if self.writer.run.manifest.early_stop and record.final:
             self._final.setdefault(record.question_id, []).append(result)

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from docvqa.core.errors import CostLimitReached, SetupError
 from docvqa.core.models import BoxConvention, ImageLimits, Model, Reply, Request, Usage, total_of
-from docvqa.util.files import write_atomic
+from docvqa.util.files import atomic_folder, write_atomic
 
 RoleT = TypeVar("RoleT", bound=str)
 
@@ -60,6 +60,17 @@ class Account:
         self._turn, self._returned = asyncio.Lock(), asyncio.Event()
         self._others = spending_in(folder) if limit else {}
         self._next_reading = 0.0
+
+    @classmethod
+    def open(
+        cls, folder: Path, limit: float | None, spent_so_far: Callable[[], Usage], shared: bool = False
+    ) -> "Account":
+        """Opens an account. A folder that is new starts with what has been spent so far."""
+        if not folder.exists():
+            opening = Spending(paid=spent_so_far())
+            with atomic_folder(folder) as new:
+                write_atomic(new / "opening.json", opening.model_dump_json(), durable=True)
+        return cls(folder, limit, shared)
 
     def metered(self, models: Mapping[RoleT, Model]) -> dict[RoleT, Model]:
         return {role: MeteredModel(model, role, self) for role, model in models.items()}

@@ -5,7 +5,9 @@ import os
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+import yaml
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from docvqa.core.errors import SetupError
@@ -13,6 +15,7 @@ from docvqa.core.models import Usage, total_of
 from docvqa.core.questions import Item
 from docvqa.prompts import PromptText
 from docvqa.scoring import Scorer
+from docvqa.storage import upgrade
 from docvqa.storage.cost import spending_in
 from docvqa.storage.early_stop import skipped
 from docvqa.storage.format import FORMAT_VERSION, EpisodeKey, Manifest, Outcome, Record
@@ -139,7 +142,7 @@ class Run:
         data = path.read_bytes()
         check_version(data, path)
         try:
-            return Manifest.model_validate_json(data)
+            return upgrade.manifest(Manifest.model_validate_json(data))
         except ValidationError as error:
             raise _damaged(path) from error
 
@@ -159,6 +162,14 @@ class Run:
             return KeptPrompts.validate_json(path.read_bytes()) if path.exists() else {}
         except ValidationError as error:
             raise _damaged(path) from error
+
+    def config(self) -> dict[str, Any]:
+        """The config of the latest invocation. It is empty if the file is missing or damaged."""
+        try:
+            stored = yaml.safe_load((self.path / "config.yaml").read_bytes())
+        except (OSError, yaml.YAMLError):
+            return {}
+        return upgrade.config(stored, self.manifest.format_version) if isinstance(stored, dict) else {}
 
     def grader(self) -> Grader:
         return Grader(self.manifest.grading, self.path, self.loaded_scorer)
@@ -184,8 +195,7 @@ class Run:
         if self.spending.exists():
             return total_of(one.paid for one in spending_in(self.spending).values())
         outcomes = [*self.episodes.outcomes(), *self.set_aside.outcomes()]
-        reviews = [Reviews(folder).usage() for folder in self.path.glob("reviews/*")]
-        return total_of([*(outcome.paid for outcome in outcomes), *reviews])
+        return upgrade.spent(outcomes, (Reviews(folder).usage() for folder in self.path.glob("reviews/*")))
 
 
 def scorer_of(*runs: Run) -> Scorer:

@@ -20,7 +20,7 @@ def _ranked(trials: Sequence[Result]) -> list[Tally]:
     return tally(answers, trials[0].item, trials[0].rule)
 
 
-def winner(trials: Sequence[Result], manifest: Manifest) -> Result:
+def winner(trials: Sequence[Result]) -> Result:
     """A trial that gave the winning answer, or the first trial if none answered."""
     ranked = _ranked(trials)
     return next(
@@ -47,8 +47,4 @@ def skipped(results: Iterable[Result], manifest: Manifest) -> set[EpisodeKey]:
 
 def counted(results: Sequence[Result], manifest: Manifest) -> Sequence[Result]:
     """Stopping early leaves more trials of the hard questions, so only each vote's winner counts then."""
-    return (
-        [winner(trials, manifest) for trials in by_question(results).values()]
-        if manifest.early_stop
-        else results
-    )
+    return [winner(trials) for trials in by_question(results).values()] if manifest.early_stop else results

@@ -1,5 +1,6 @@
-"""What a run stores. Every later release must read it: add fields with defaults, and change none."""
+"""What a run stores. A new field needs a default, and any other change a step in `upgrade.py`."""
 
+import hashlib
 import json
 import math
 from collections.abc import Callable
@@ -19,13 +20,18 @@ from docvqa.scoring.voting import EarlyStop
 from docvqa.storage.trouble import Trouble
 from docvqa.util.strings import well_formed
 
-FORMAT_VERSION = 1
-# Under 1, a small crop of a PDF page could be drawn from a picture that was decoded at a reduced size.
+FORMAT_VERSION = 2
+# Raised when a change to the drawing of PDFs can change an answer.
 PDF_RENDERING = 2
 
 Status = Literal["answered", "forced", "failed", "error"]
 EpisodeKey = tuple[str, int]
 _IDENTIFIERS = {"question_id", "status", "kind", "content", "document", "file"}
+
+
+def content_digest(text: str, category: str | None, document: str, max_pages: int | None) -> str:
+    """Identifies a question and its document. A corrected gold only changes the score, and is left out."""
+    return hashlib.sha256(json.dumps([text, category, document, max_pages]).encode()).hexdigest()[:16]
 
 
 class CacheUse(BaseModel, defer_build=True):
@@ -153,20 +159,15 @@ class Environment(BaseModel):
 
 
 class Manifest(BaseModel, defer_build=True):
-    """`setup` is what the fingerprint covers, and `labels` are the names of the configs chosen.
-
-    `code` holds the digests of the user's own modules, and `split_texts` those of the questions in
-    `split_ids`. Older runs lack these and `list_form`, and are taken to agree with any.
-    `first_categories` are the categories that older records were made under, where they have since changed.
-    `served` is the name that each model's server gave in its replies. `cache_salts` keep each question that
-    was redone from its earlier cached replies. `without_evidence` are the questions that an oracle left out.
-    """
+    """What a run is: its settings, its questions and its history."""
 
     format_version: int = FORMAT_VERSION
     run_id: str
     created: datetime
     fingerprint: str
+    # The settings that decide results, which `fingerprint` is the hash of.
     setup: dict[str, JsonValue]
+    # The name of the config that was chosen in each group.
     labels: dict[str, str] = {}
     benchmark: str
     split: str
@@ -177,13 +178,19 @@ class Manifest(BaseModel, defer_build=True):
     split_ids: tuple[str, ...] = ()
     environments: tuple[Environment, ...] = ()
     redone: tuple[Redo, ...] = ()
+    # The digest of each of the user's own modules. None is unknown, here and for `list_form`.
     code: dict[str, str] | None = None
     edited_code: tuple[str, ...] = ()
     list_form: str | None = None
+    # The digest of each question in `split_ids`.
     split_texts: tuple[str, ...] = ()
+    # Kept for `upgrade.py`.
     first_categories: dict[str, str | None] = {}
+    # The name that each model's server gave in its replies.
     served: dict[str, str] = {}
+    # They keep each question that was redone from its earlier cached replies.
     cache_salts: dict[str, str] = {}
+    # The questions that an oracle left out.
     without_evidence: tuple[str, ...] = ()
 
     @property
@@ -192,3 +199,8 @@ class Manifest(BaseModel, defer_build=True):
         parts: dict[str, Any] = dict(self.setup)
         named: dict[str, Any] = parts.pop("models", {})
         return parts | named
+
+    @property
+    def max_pages(self) -> int | None:
+        limit: int | None = self.parts.get("data", {}).get("max_pages")
+        return limit

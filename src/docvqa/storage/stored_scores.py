@@ -1,6 +1,5 @@
 """What a scorer of the user's own made of each answer, kept in the run so that reading it runs no code."""
 
-import json
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from docvqa.core.questions import Item
 from docvqa.scoring import Scorer
+from docvqa.storage import upgrade
 from docvqa.util.files import short_hash, write_atomic
 
 
@@ -53,6 +53,10 @@ class StoredScorer(Scorer):
         entry = self._entry(answer, item)
         return super().vote_key(answer, item) if entry is None or entry.vote_key is None else entry.vote_key
 
+    def knows_vote(self, answer: str, item: Item) -> bool:
+        entry = self._entry(answer, item)
+        return entry is not None and entry.vote_key is not None
+
     def abstains(self, answer: str) -> bool:
         stored = self._abstentions.get(answer)
         return super().abstains(answer) if stored is None else stored
@@ -72,7 +76,8 @@ class StoredScorer(Scorer):
         entries: dict[_Key, _Entry] = {}
         for path in self.paths:
             if not self._folder(path).exists():
-                entries |= {entry.key: entry for entry in _in_results_file(path, self.name)}
+                earlier = map(_Entry.model_validate, upgrade.scores(path, self.name))
+                entries |= {entry.key: entry for entry in earlier}
             for file in self._folder(path).glob("*.json"):
                 with suppress(ValidationError):
                     entry = _Entry.model_validate_json(file.read_bytes())
@@ -122,23 +127,3 @@ def checked(score: float) -> float:
     if not 0 <= float(score) <= 1:
         raise ValueError(f"it gave {float(score)}, and a score runs from 0 to 1")
     return float(score)
-
-
-def _in_results_file(run_path: Path, name: str) -> list[_Entry]:
-    """A run that an earlier release wrote has its scores only among its derived files."""
-    try:
-        if json.loads((run_path / "summary.json").read_bytes())["scorer"] != name:
-            return []
-        rows = map(json.loads, (run_path / "results.jsonl").read_bytes().splitlines())
-        return [
-            _Entry(
-                question_id=row["question_id"],
-                gold=row["gold"],
-                answer=row["scored_answer"],
-                score=row["rule_score"],
-            )
-            for row in rows
-            if row["scored_answer"] is not None
-        ]
-    except (OSError, ValueError, LookupError):
-        return []

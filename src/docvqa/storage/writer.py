@@ -10,12 +10,12 @@ from docvqa.core.errors import SetupError
 from docvqa.core.questions import Grading, Item
 from docvqa.prompts import PromptText
 from docvqa.scoring import is_shipped, scorer
-from docvqa.storage.cost import Account, Spending
+from docvqa.storage.cost import Account
 from docvqa.storage.directory import MANIFEST, PROMPTS, QUESTIONS, KeptPrompts, Run
 from docvqa.storage.format import EpisodeKey, Manifest, Record
 from docvqa.storage.locks import shared_files_lock
 from docvqa.storage.stored_scores import StoringScorer
-from docvqa.util.files import PARTIAL_SUFFIX, atomic_folder, make_folder, write_atomic
+from docvqa.util.files import PARTIAL_SUFFIX, make_folder, write_atomic
 from docvqa.util.secrets import Redactor
 
 log = logging.getLogger(__name__)
@@ -74,12 +74,7 @@ class RunWriter:
 
     def open_account(self, limit: float | None, shared: bool = False) -> Account:
         with shared_files_lock(self.run.path):
-            if not self.run.spending.exists():
-                # Earlier releases kept a run's spending only in its records.
-                earlier = Spending(paid=self.run.spent())
-                with atomic_folder(self.run.spending) as folder:
-                    self._write(folder / "earlier.json", earlier.model_dump_json())
-        return Account(self.run.spending, limit, shared)
+            return Account.open(self.run.spending, limit, self.run.spent, shared)
 
     def keep_prompts(self, used: Mapping[str, PromptText]) -> None:
         if used.keys() <= self._kept_prompts:

@@ -6,20 +6,20 @@ from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
 
 from docvqa.config.arguments import Data, FilePath, evaluation_job
+from docvqa.config.begun import as_begun
 from docvqa.core.errors import DocvqaError, EpisodeError, SetupError, SolverFailure
 from docvqa.core.events import Call, Event
 from docvqa.core.models import config_key
 from docvqa.core.questions import Sample
 from docvqa.reports.summary import write_derived
 from docvqa.runner.episode import EpisodeRunner
-from docvqa.runner.evaluation import open_run
-from docvqa.runner.judge import JudgeRunner
+from docvqa.runner.open_run import open_run
 from docvqa.runner.runtime import Runtime
 from docvqa.storage import Record, Run
 from docvqa.storage.locks import shared_files_lock
@@ -48,7 +48,7 @@ class Env:
     ) -> None:
         # So that its rollouts are never pooled with those of the model that the config names.
         settings = {**(settings or {}), f"{config_key(role)}.model": f"env/{name}"}
-        job = evaluation_job(data, lm, vlm, solver, run_id, 1, settings, config_dir)
+        job = as_begun(evaluation_job(data, lm, vlm, solver, run_id, 1, settings, config_dir))
         self._job = replace(job, labels={**job.labels, role: name})
         self._role, self._saves = role, bool(run_id or settings.get("run_id"))
         self._stack: AsyncExitStack | None = None
@@ -65,29 +65,23 @@ class Env:
 
     @property
     def question_ids(self) -> list[str]:
+        self._check_open()
         return list(self._samples)
 
     async def __aenter__(self) -> Self:
         config = self._job.config
         model = config.used_models[self._role]
         async with AsyncExitStack() as stack:
-            # Without a run, the folder is only for the judge's verdicts.
-            path = config.run_path if self._saves else Path(stack.enter_context(TemporaryDirectory()))
-            run, models = Run(path), {self._role: CallerModel(model.images, model.boxes)}
-            runtime = Runtime(config, models=models, images_dir=run.images if self._saves else None)
-            self._runtime = await stack.enter_async_context(runtime)
-            judges = runtime.connect_reviewers()
-            redact = self._job.redactor(runtime.pool.secrets())
-            self._writer = open_run(self._job, runtime, run, redact, stack)
-            account = self._writer.open_account(None)
-            self._models = account.metered(runtime.models)
-            self._judge = JudgeRunner(
-                self._writer,
-                runtime,
-                account.metered(judges),
-                lambda result: self._samples[result.item.id].document,
-                redact.result,
-            )
+            # Without a run, the folder is only for edited images and the judge's verdicts.
+            run = Run(config.run_path if self._saves else Path(stack.enter_context(TemporaryDirectory())))
+            models = {self._role: CallerModel(model.images, model.boxes)}
+            runtime = await stack.enter_async_context(Runtime(config, models=models))
+            self._samples = {sample.item.id: sample for sample in runtime.selection.samples}
+            opened = stack.enter_context(open_run(run, self._job, runtime.pool))
+            services = opened.begin(runtime.services, runtime.selection)
+            self._services = replace(services, makes_previews=self._saves)
+            self._writer = opened.writer
+            self._judge = opened.judge(lambda result: self._samples[result.item.id].document)
             for outcome in run.episodes.outcomes():
                 self._trials[outcome.question_id].add(outcome.trial)
                 self._count_trial(outcome.trial)
@@ -117,11 +111,6 @@ class Env:
         await rollout.advance()
         return rollout
 
-    @cached_property
-    def _samples(self) -> dict[str, Sample]:
-        self._check_open()
-        return {sample.item.id: sample for sample in self._runtime.samples}
-
     def _check_open(self) -> None:
         if self._stack is None:
             raise DocvqaError("The Env is not open. Use it inside `async with`.")
@@ -130,7 +119,7 @@ class Env:
         taken = self._trials[sample.item.id]
         trial = next(number for number in itertools.count(1) if number not in taken)
         taken.add(trial)
-        runner = EpisodeRunner(self._runtime, sample, trial, self._note_served, self._models)
+        runner = EpisodeRunner(self._services, sample, trial, self._note_served)
         try:
             await runner.run()
         except BaseException:
@@ -141,7 +130,7 @@ class Env:
         record = runner.record()
         if self._saves:
             self._count_trial(trial)
-            self._writer.keep_prompts(self._runtime.prompts.used)
+            self._writer.keep_prompts(self._services.prompts.used)
             record = self._writer.save(record)
         return await self._ending(sample, record)
 

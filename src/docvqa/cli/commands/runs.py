@@ -13,7 +13,6 @@ from docvqa.core.errors import SetupError
 from docvqa.reports.summary import summarise
 from docvqa.storage import Run
 from docvqa.storage.find import RUNS, runs_under
-from docvqa.util.strings import pluralise
 
 
 def runs(folder: Annotated[Path, Argument(help="Where the runs are.")] = Path("output/runs")) -> None:
@@ -42,7 +41,6 @@ def _cells(run: Run) -> list[str]:
         return [""] * 6 + [str(error)]
     notes = [] if summary.complete else ["unfinished"]
     notes += summary.caveats
-    notes += [f"{pluralise(len(summary.redone), 'question')} redone"] if summary.redone else []
     return [
         run.manifest.labels.get("solver", ""),
         f"{summary.benchmark}/{summary.split}",

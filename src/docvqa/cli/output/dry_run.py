@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from docvqa.api.dry_run import DryRun, FirstRequest, dry_run
+from docvqa.api.dry_run import DryRun, dry_run
 from docvqa.api.forecast import forecast
 from docvqa.cli.errors import UNFINISHED, Reported
 from docvqa.cli.output import printable
 from docvqa.cli.output.forecast import print_forecast
 from docvqa.config.schema import RunConfig
 from docvqa.runner.blocking import run_blocking
+from docvqa.runner.first_request import FirstRequest
 from docvqa.util.files import write_atomic
 from docvqa.util.secrets import Redactor
 from docvqa.util.strings import join_truncated, pluralise
@@ -59,8 +60,8 @@ def _counts(dry: DryRun, config: RunConfig) -> Iterator[str]:
 def _request(first: FirstRequest, config: RunConfig) -> Iterator[str]:
     model = config.used_models[first.role].model
     yield f"The first request of {first.question_id}, to {first.role} ({model}):"
-    if first.stand_in_hits:
-        yield "Its search hit is a placeholder. After `docvqa ocr`, a dry run shows the real ones."
+    if "text" in config.uses:
+        yield "A dry run runs no OCR, so any text of the document here is only what a PDF itself holds."
     for message in first.request.messages:
         yield f"\n--- {message.role} ---"
         for part in message.parts:

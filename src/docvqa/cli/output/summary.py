@@ -10,7 +10,7 @@ from rich.table import Table
 from docvqa.cli.output import console, dollars, one_line, percent, printable, tokens
 from docvqa.core.models import total_of
 from docvqa.reports.summary import Summary
-from docvqa.util.strings import join_truncated, pluralise
+from docvqa.util.strings import pluralise
 
 if TYPE_CHECKING:
     from docvqa.runner.evaluation import RunReport
@@ -49,25 +49,11 @@ def print_summary(summary: Summary, closing_lines: Sequence[str], redact: Callab
 
 def caveats(summary: Summary) -> list[str]:
     notes = summary.notes
-    if summary.errors:
-        notes.append(
-            f"{pluralise(summary.errors, 'episode')} ended in an error, scored 0, and will run again."
-        )
-    if summary.pending:
-        notes.append(f"Partial: {summary.pending:,} of {pluralise(summary.wanted, 'episode')} not run yet.")
-    if summary.unscored_questions:
-        notes.append(f"No gold answer, so no score, for {pluralise(summary.unscored_questions, 'question')}.")
     if (judge := summary.judge) and judge.uses and summary.score is not None:
         notes.append(
             f"The rule alone gives {percent(judge.rule_score)}. "
             f"The judge accepted {judge.accepted:,} of the {judge.uses:,} misses that it ruled on."
         )
-    if summary.early_stop:
-        notes.append(
-            "Trials stopped once a vote was settled, so these are the majority answers' scores (SC)."
-        )
-    if summary.redone:
-        notes.append(f"Asked again on purpose: {join_truncated(summary.redone)}.")
     if summary.no_submission:
         notes.append(summary.no_submission)
     return notes

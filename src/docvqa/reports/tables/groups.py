@@ -1,14 +1,11 @@
 """Runs of one configuration, pooled as further trials or further questions."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from docvqa.core.fingerprint import orders
-from docvqa.core.questions import Gold, Grading, Reviewer
-from docvqa.reports.caveats import caveats_of
-from docvqa.reports.cells import points
+from docvqa.reports.caveats import caveats_of, unfinished
 from docvqa.reports.independence import CachedUses, cached_uses, share_replies
 from docvqa.reports.intervals import Estimate
 from docvqa.reports.standing import Standing
@@ -21,115 +18,43 @@ from docvqa.reports.trials import (
     question_key,
     vote_of,
 )
-from docvqa.scoring import Metric, is_shipped, metric
+from docvqa.scoring import Metric, metric
 from docvqa.storage import Manifest, Result, Run
-from docvqa.storage.content import Content, shown_differently
 from docvqa.storage.directory import scorer_of
-from docvqa.storage.early_stop import counted, skipped
+from docvqa.storage.early_stop import counted
+from docvqa.storage.experiment import TO_COMPARE, TO_POOL, Experiment
 from docvqa.util.strings import join_truncated, pluralise
 
 
 @dataclass(eq=False)
 class RunGroup:
-    """`prompts` is the text of each template that any of the runs kept.
-
-    `contents` is each question as it was asked, by its id. `cached` is which cached replies they used.
-    `golds` is what each wanted question is scored against.
-    """
+    """Runs that are trials of one experiment. `cached` is which cached replies they used."""
 
     read: list[tuple[Run, list[Result]]]
-    prompts: dict[str, str]
-    contents: dict[str, Content]
+    experiment: Experiment
     cached: CachedUses
-    golds: dict[QuestionKey, Gold | None]
 
     @classmethod
     def of(cls, run: Run) -> "RunGroup":
         results = run.results()
-        prompts = {name: kept.text for name, kept in run.prompts().items()}
-        # An error may be left from before its question was edited, so a final episode speaks for it.
-        ranked = sorted(results, key=lambda result: (result.outcome.final, bool(result.outcome.document)))
-        contents = {r.item.id: Content.of(r.item, r.outcome, run.manifest) for r in ranked}
-        items = (run.items[key] for key in run.manifest.wanted)
-        golds = {question_key(item): _in_order(item.gold) for item in items}
-        return cls([(run, results)], prompts, contents, cached_uses(results), golds)
-
-    def agrees_with(self, other: "RunGroup") -> bool:
-        """In all that decides an answer and that the fingerprint does not cover."""
-        return (
-            all(self.prompts.get(name, text) == text for name, text in other.prompts.items())
-            and all(
-                _same_method(ours.manifest, theirs.manifest) for ours in self.runs for theirs in other.runs
-            )
-            and not self.clashes(other)
-            and not self._scored_otherwise(other)
-            and not self._rejected_otherwise(other)
-            and all(other.golds.get(key, gold) == gold for key, gold in self.golds.items())
-            and not any(
-                shown_differently(self.contents[key].item, other.contents[key].item, self.manifest)
-                for key in self.contents.keys() & other.contents.keys()
-            )
-        )
+        experiment = Experiment.of_run(run, (result.outcome for result in results), results)
+        return cls([(run, results)], experiment, cached_uses(results))
 
     def clashes(self, other: "RunGroup") -> set[str]:
-        """The ids that either asked, and that stand for another text or document in the other."""
-        ours, theirs = self._texts(), other._texts()
-        asked, both = (
-            self.contents.keys() | other.contents.keys(),
-            self.contents.keys() & other.contents.keys(),
-        )
-        return {key for key in both if not self.contents[key].same_as(other.contents[key])} | {
-            key for key in asked - both if key in ours and key in theirs and ours[key] != theirs[key]
-        }
-
-    def other_golds(self, other: "RunGroup") -> list[str]:
-        """The ids of the questions that both have, and score against different gold answers."""
-        differing = (
-            key for key, gold in self.golds.items() if gold and (other.golds.get(key) or gold) != gold
-        )
-        return sorted({question_id for question_id, _ in differing} - self.clashes(other))
+        """The ids that stand for another text or document in the other."""
+        return self.experiment.keys_that_differ(other.experiment, "question")
 
     def scoring_differences(self, other: "RunGroup") -> list[str]:
         """What could make one answer score differently in the two. Each is a phrase, with this side first."""
-        ours, theirs = self.manifest.grading, other.manifest.grading
+        mismatches = list(self.experiment.mismatches(other.experiment, TO_COMPARE))
         found = [
-            f"the {name} ({_called(getattr(ours, name))} against {_called(getattr(theirs, name))})"
-            for name in ("scorer", "metric", "extractor", "judge")
-            if getattr(ours, name) != getattr(theirs, name)
+            "{} ({} against {})".format(one.key, *one.values) if one.values else one.key
+            for one in mismatches
+            if one.kind != "gold"
         ]
-        if ours.judge and theirs.judge and ours.judge_sees_page != theirs.judge_sees_page:
-            found.append("whether the judge sees the page")
-        if not found and self._rejected_otherwise(other):
-            found.append("whether partial credit stands after the judge's no")
-        if ids := self.other_golds(other):
+        if ids := sorted(one.key for one in mismatches if one.kind == "gold"):
             found.append(f"the gold answers of {pluralise(len(ids), 'question')} ({join_truncated(ids)})")
-        if not found and (ids := self._scored_otherwise(other)):
-            found.append(f"the scorer's code, which gave one answer two scores ({join_truncated(ids)})")
         return found
-
-    def _rejected_otherwise(self, other: "RunGroup") -> bool:
-        """Whether partial credit stood after a judge's no in one, and was taken away in the other."""
-        results = (result for _, own in (*self.read, *other.read) for result in own)
-        return len({bool(r.score) for r in results if r.verdict is False and r.rule_score}) > 1
-
-    def _scored_otherwise(self, other: "RunGroup") -> list[str]:
-        """A scorer of the user's own may have been edited between two runs, and kept its name."""
-        if is_shipped(self.manifest.grading.scorer):
-            return []
-        ours, theirs = self._rule_scores(), other._rule_scores()
-        return sorted({key[0][0] for key, score in ours.items() if theirs.get(key, score) != score})
-
-    def _rule_scores(self) -> dict[tuple[QuestionKey, str | None], float]:
-        return {
-            (question_key(result.item), result.answer): result.rule_score
-            for _, results in self.read
-            for result in results
-            if result.rule_score is not None and result.awaits != "scorer"
-        }
-
-    def _texts(self) -> dict[str, str]:
-        manifests = [run.manifest for run in self.runs]
-        return {key: text for m in manifests for key, text in zip(m.split_ids, m.split_texts, strict=False)}
 
     def shares_replies_with(self, other: "RunGroup") -> bool:
         return share_replies(self.cached, other.cached)
@@ -219,94 +144,27 @@ class RunGroup:
     @cached_property
     def flags(self) -> list[str]:
         """All that a reader must know before quoting the score."""
-        return [*self._unfinished(), *caveats_of(self.by_run), *self._irregular()]
-
-    def _unfinished(self) -> Iterator[str]:
-        if self.errors:
-            yield f"{pluralise(self.errors, 'error')}{', counted as 0' if self.scored_trials else ''}"
-        done = sum(len(results) for _, results in self.read)
-        pending = sum(_pending(run, results) for run, results in self.read)
-        if pending:
-            yield f"partial, {done:,} of {pluralise(done + pending, 'episode')} run"
-        if self.scored_trials and self.standing.unsettled:
-            lowest, highest = map(points, self.standing.reach(self.headline))
-            yield f"its final score will be from {lowest} to {highest}"
-        if unscored := len(self.questions) - len(self.scored_trials):
-            yield (
-                f"{pluralise(unscored, 'question')} unscored"
-                if self.scored_trials
-                else "unscored, no gold answers"
-            )
-
-    def _irregular(self) -> Iterator[str]:
-        redone = {key for run in self.runs for redo in run.manifest.redone for key in redo.question_ids}
-        if redone:
-            yield f"{pluralise(len(redone), 'question')} redone"
-        if self.manifest.early_stop:
-            yield f"stopped early, so its score is SC@{self.manifest.trials}"
-        splits = [set(run.manifest.split_ids) for run in self.runs if run.manifest.split_texts]
-        if any(split.isdisjoint(splits[0]) for split in splits):
-            yield "it pools question files that have no id in common"
-
-
-def chosen_grading(manifest: Manifest) -> Grading:
-    """Without `official_scorer`, which releases record differently, and which seldom changes a score."""
-    return manifest.grading.model_copy(update={"official_scorer": None})
-
-
-def _in_order(gold: Gold | None) -> Gold | None:
-    """The order of the alternatives changes no score."""
-    return gold and gold.model_copy(
-        update={"answers": tuple(sorted(gold.answers)), "wrong": tuple(sorted(gold.wrong))}
-    )
-
-
-def _called(part: str | Reviewer | None) -> str:
-    """A reviewer's id is a digest of its settings and its prompt."""
-    return f"{part.model} [{part.id[-6:]}]" if isinstance(part, Reviewer) else part or "none"
-
-
-def _same_method(one: Manifest, other: Manifest) -> bool:
-    """A run whose code was edited on the way is no trial of either version."""
-    facts = (one.code, other.code), (one.list_form, other.list_form)
-    return (
-        orders(one.setup) == orders(other.setup)
-        and all(ours == theirs for ours, theirs in facts if None not in (ours, theirs))
-        and (one.created == other.created or not (one.edited_code or other.edited_code))
-    )
-
-
-def _pending(run: Run, results: Sequence[Result]) -> int:
-    manifest = run.manifest
-    closed = skipped(results, manifest) | {result.outcome.key for result in results}
-    return len(manifest.wanted) * manifest.trials - len(closed)
+        return [*unfinished(self.by_run), *caveats_of(self.by_run)]
 
 
 def group_runs(runs: Iterable[Run]) -> list[RunGroup]:
-    """Runs pool when their fingerprint, grading, stopping rule, prompts, code, questions and gold agree.
-
-    Runs that share cached replies do not, since their trials are not independent.
-    """
+    """Pools the runs of each experiment, unless they share cached replies and so are not independent."""
     alike: defaultdict[object, list[RunGroup]] = defaultdict(list)
     groups = []
     for run in runs:
-        m = run.manifest
-        key = (
-            m.fingerprint,
-            m.benchmark,
-            m.split,
-            chosen_grading(m),
-            m.early_stop and (m.early_stop, m.trials),
-        )
         own = RunGroup.of(run)
-        independent = (group for group in alike[key] if not own.shares_replies_with(group))
-        if group := next(filter(own.agrees_with, independent), None):
+        peers = alike[own.experiment.fingerprint, own.benchmark]
+        if group := next((peer for peer in peers if _can_pool(peer, own)), None):
             group.read += own.read
-            group.prompts |= own.prompts
-            group.contents |= own.contents
+            group.experiment = group.experiment.pooled_with(own.experiment)
             group.cached |= own.cached
-            group.golds |= own.golds
         else:
             groups.append(own)
-            alike[key].append(own)
+            peers.append(own)
     return groups
+
+
+def _can_pool(one: RunGroup, other: RunGroup) -> bool:
+    return not any(one.experiment.mismatches(other.experiment, TO_POOL)) and not one.shares_replies_with(
+        other
+    )

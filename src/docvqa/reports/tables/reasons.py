@@ -8,9 +8,10 @@ import numpy as np
 from docvqa.reports.cells import ABSENT, Cell, Line, Table, gap_cells, number, points, share, text
 from docvqa.reports.misses import REASONS, miss_in
 from docvqa.reports.standing import is_measured
-from docvqa.reports.tables.groups import RunGroup, chosen_grading
+from docvqa.reports.tables.groups import RunGroup
 from docvqa.reports.tables.rows import ReportRow
 from docvqa.reports.trials import average
+from docvqa.storage.experiment import TO_POOL
 
 _HEADINGS = (
     "never looked",
@@ -101,11 +102,11 @@ def crops_table(rows: Sequence[ReportRow]) -> Table | None:
 
 
 def _controls(black: RunGroup, real: RunGroup) -> bool:
-    ours, theirs = black.manifest, real.manifest
+    """Whether the two differ in the diagnostic and in nothing else."""
+    mismatches = black.experiment.mismatches(real.experiment, TO_POOL)
     return (
-        ours.setup | {"diagnostic": "none"} == {"diagnostic": "none"} | theirs.setup
-        and (chosen_grading(ours), ours.early_stop) == (chosen_grading(theirs), theirs.early_stop)
-        and real.agrees_with(black)
+        real.manifest.setup.get("diagnostic", "none") == "none"
+        and all(mismatch[:2] == ("setting", "diagnostic") for mismatch in mismatches)
         and not black.scored_trials.keys().isdisjoint(real.scored_trials)
     )
 

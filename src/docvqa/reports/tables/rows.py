@@ -10,11 +10,9 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
-import yaml
-
 from docvqa.core.fingerprint import fingerprint, orders
 from docvqa.reports.cells import Cell, Line, text
-from docvqa.reports.tables.groups import RunGroup, chosen_grading, group_runs
+from docvqa.reports.tables.groups import RunGroup, group_runs
 from docvqa.storage import Run
 from docvqa.util.strings import pluralise
 
@@ -53,26 +51,34 @@ def rows_of(runs: Iterable[Run]) -> list[ReportRow]:
     asked: defaultdict[str, set[object]] = defaultdict(set)
     for group in groups:
         asked[group.benchmark].update(group.questions)
-    versions = {(g.benchmark, *((key, c.digest) for key, c in g.contents.items())): g for g in groups}
-    answer_keys = {(group.benchmark, *group.golds.items()): group for group in groups}
+    # Most rows have the same questions, so each is set against one row of each version.
+    versions = {_version(group): group for group in groups}.values()
     rows = []
     for group, parts, labels in zip(groups, names_of(groups), labels_of(groups), strict=True):
         own, all_asked = len(group.questions), len(asked[group.benchmark])
         fewer = [f"covers {own:,} of the {all_asked:,} questions here"] if own < all_asked else []
-        peers = (other for other in versions.values() if other.benchmark == group.benchmark)
-        clashes = len({key for other in peers for key in group.clashes(other) if key in group.contents})
-        unlike = (
-            [f"another row has another text or document for {pluralise(clashes, 'id')}"] if clashes else []
-        )
-        keyed = (other for other in answer_keys.values() if other.benchmark == group.benchmark)
-        if disputed := {
-            key for other in keyed if other.golds != group.golds for key in group.other_golds(other)
-        }:
-            unlike.append(f"another row has other gold answers for {pluralise(len(disputed), 'question')}")
+        unlike = _unlike(group, [other for other in versions if other.benchmark == group.benchmark])
         alike = (other for other in groups if other.manifest.fingerprint == group.manifest.fingerprint)
         shared = ["shares cached replies with another row"] * any(map(group.shares_replies_with, alike))
         rows.append(ReportRow(group, parts, labels, (*group.flags, *fewer, *unlike, *shared)))
     return rows
+
+
+def _version(group: RunGroup) -> object:
+    experiment = group.experiment
+    asked = ((key, one.item.text, one.item.doc_id, one.documents) for key, one in experiment.asked.items())
+    return group.benchmark, *asked, *((key, item.text, item.gold) for key, item in experiment.wanted.items())
+
+
+def _unlike(group: RunGroup, others: Sequence[RunGroup]) -> Iterator[str]:
+    ours = group.experiment
+    if (
+        clashes := {key for other in others if other is not group for key in group.clashes(other)}
+        & ours.asked.keys()
+    ):
+        yield f"another row has another text or document for {pluralise(len(clashes), 'id')}"
+    if disputed := {key for other in others for key in ours.keys_that_differ(other.experiment, "gold")}:
+        yield f"another row has other gold answers for {pluralise(len(disputed), 'question')}"
 
 
 def by_benchmark(rows: Sequence[ReportRow]) -> dict[str, list[ReportRow]]:
@@ -84,10 +90,9 @@ def by_benchmark(rows: Sequence[ReportRow]) -> dict[str, list[ReportRow]]:
 
 def settings(group: RunGroup) -> dict[str, Any]:
     manifest = group.manifest
-    grading = chosen_grading(manifest).model_dump(exclude={"submission", "extras"})
-    stopping = manifest.early_stop and f"{manifest.early_stop}@{manifest.trials}"
+    grading = manifest.grading.model_dump(exclude={"submission", "extras", "official_scorer"})
     setup = {key: value for key, value in manifest.parts.items() if key != _TYPE}
-    return setup | grading | {"early_stop": stopping}
+    return setup | grading | {"early_stop": group.experiment.stopping}
 
 
 def setting(values: Any, key: str) -> Any:
@@ -192,9 +197,7 @@ def _add_code_and_order(groups: Sequence[RunGroup], names: Sequence[RowName]) ->
     for n, group in enumerate(groups):
         alike[group.manifest.fingerprint].append(n)
     facts: dict[str, list[Any]] = {
-        "code": [
-            next((run.manifest.code for run in group.runs if run.manifest.code), None) for group in groups
-        ],
+        "code": [group.experiment.code for group in groups],
         "order": [orders(group.manifest.setup) for group in groups],
     }
     for peers in alike.values():
@@ -205,11 +208,14 @@ def _add_code_and_order(groups: Sequence[RunGroup], names: Sequence[RowName]) ->
 
 
 def _add_prompts(groups: Sequence[RunGroup], names: Sequence[RowName]) -> None:
-    texts: defaultdict[str, set[str]] = defaultdict(set)
+    texts: defaultdict[str, set[str | None]] = defaultdict(set)
     for group in groups:
-        for template, wording in group.prompts.items():
+        for template, wording in group.experiment.prompts.items():
             texts[template].add(wording)
-    varied = [{key: kept for key, kept in group.prompts.items() if len(texts[key]) > 1} for group in groups]
+    varied = [
+        {key: kept for key, kept in group.experiment.prompts.items() if len(texts[key]) > 1}
+        for group in groups
+    ]
     folders = [
         _prompt_folder(group.runs[0]) if own else "" for group, own in zip(groups, varied, strict=True)
     ]
@@ -223,10 +229,7 @@ def _add_prompts(groups: Sequence[RunGroup], names: Sequence[RowName]) -> None:
 
 def _prompt_folder(run: Run) -> str:
     """The last name of its `prompt_dir` that tells anything."""
-    try:
-        folder = yaml.safe_load((run.path / "config.yaml").read_bytes())["prompt_dir"]
-    except (OSError, yaml.YAMLError, KeyError, TypeError):
-        folder = None
+    folder = run.config().get("prompt_dir")
     if not folder:
         return "default"
     *_, parent, last = "", "", *PurePath(str(folder)).parts

@@ -12,7 +12,6 @@ from docvqa.core.errors import PageError
 from docvqa.core.events import Call, Event, Look, Observation, Prompt, Step
 from docvqa.core.messages import Message
 from docvqa.core.models import EncodedImage, ImageLimits, Role
-from docvqa.core.questions import Sample
 from docvqa.core.requests import sent_images
 from docvqa.core.settings import Settings
 from docvqa.core.views import Edited, Picture
@@ -25,7 +24,7 @@ from docvqa.reports.misses import miss_of
 from docvqa.reports.viewer.images import is_stored
 from docvqa.reports.viewer.listing import verdict
 from docvqa.storage import Manifest, Record, Result, Run
-from docvqa.storage.content import Content
+from docvqa.storage.upgrade import document_digest
 
 _AS_RECORDED = {
     "trial",
@@ -160,10 +159,10 @@ class Originals:
         paths = [Path(file) for file in record.files]
         if not paths or not all(path.is_file() for path in paths):
             raise PageError("The document is not on this machine.")
-        then = Content.of(item, record, self._manifest)
+        then = document_digest(record, item, self._manifest)
         for kind in (FileDocument, _TablePages):
-            document = kind(item.doc_id, paths, _at(self._manifest, "data", "max_pages"))
-            if record.content and then.same_as(await asyncio.to_thread(then.given, Sample(item, document))):
+            document = kind(item.doc_id, paths, self._manifest.max_pages)
+            if then == await asyncio.to_thread(document.digest):
                 return document
         raise PageError("The document has changed since.")
 

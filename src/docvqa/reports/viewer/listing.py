@@ -14,7 +14,7 @@ from pydantic_core import to_json
 
 from docvqa.reports.misses import miss_in
 from docvqa.reports.standing import Standing
-from docvqa.reports.summary import Summary, summarise
+from docvqa.reports.summary import summarise
 from docvqa.reports.tables.rows import rows_of
 from docvqa.reports.tables.scores import price
 from docvqa.scoring import metric
@@ -22,7 +22,6 @@ from docvqa.storage import Manifest, Result, Run
 from docvqa.storage.early_stop import winner
 from docvqa.storage.locks import is_running
 from docvqa.util.files import safe_name
-from docvqa.util.strings import pluralise
 
 _SEARCHED_CHARACTERS = 200
 
@@ -110,13 +109,13 @@ def listing(run: Run, results: Sequence[Result]) -> dict[str, Any]:
     content = {
         "summary": summary,
         "stopped": stopped,
-        "opens_on": winner(results, manifest).outcome.trial if answered else None,
+        "opens_on": winner(results).outcome.trial if answered else None,
         "interval": (interval.low, interval.high) if interval and interval.low is not None else None,
         "mean_looks": fmean(result.outcome.looks for result in results) if results else 0,
         "created": manifest.created,
         "labels": _labels(manifest),
         "setup": manifest.setup,
-        "notes": ["This run has stopped. Its command resumes it."] * stopped + _notes(summary),
+        "notes": ["This run has stopped. Its command resumes it."] * stopped + summary.notes,
         "questions": [
             {
                 "key": safe_name(item.id),
@@ -140,13 +139,3 @@ def _labels(manifest: Manifest) -> dict[str, Any]:
     labels = {key: name for key, name in manifest.labels.items() if key not in unused}
     diagnostic = manifest.setup.get("diagnostic", "none")
     return labels if diagnostic == "none" else {**labels, "diagnostic": diagnostic}
-
-
-def _notes(summary: Summary) -> list[str]:
-    notes = [
-        (summary.pending, "not run yet."),
-        (summary.errors, "ended in an error and scored 0."),
-    ]
-    return [
-        f"{pluralise(episodes, 'episode')} {what}" for episodes, what in notes if episodes
-    ] + summary.notes
