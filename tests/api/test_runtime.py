@@ -7,9 +7,12 @@ import pytest
 
 import docvqa
 from docvqa.api.doctor import Doctor
+from docvqa.config.schema import RuntimeConfig
 from docvqa.core.concurrency import SharedState
 from docvqa.core.errors import SetupError
 from docvqa.core.models import Choice, ImageLimits, Reply, Usage
+from docvqa.core.questions import Item, Sample
+from docvqa.pages import FileDocument
 from docvqa.reports.viewer.episode import EpisodeView
 from tests.solvers.own_parts import Opening
 from tests.support.lab import EYES, REASONER, ROOT, agent, answer_at_once, code, colour_of, submit_output
@@ -190,3 +193,17 @@ def test_a_faulty_scorer_stops_the_run_and_loses_no_answer(lab):
     assert lab.run().summary.score == 1 and len(lab.server.requests) == 1
     with pytest.raises(SetupError, match="no subclass"):
         lab.run("data.scorer=os.getcwd")
+
+
+async def test_a_runtime_needs_neither_a_run_id_nor_a_dataset(lab):
+    whole = lab.job("solver=raw_vlm_multi_baseline").config
+    config = RuntimeConfig(lm=whole.lm, vlm=whole.vlm, solver=whole.solver, ocr=whole.ocr, cache_dir=lab.tmp)
+    sample = Sample(
+        Item(id="q", doc_id="page", text="Colour?"), FileDocument("page", [lab.folder / "page.png"])
+    )
+    lab.server.respond = lambda request: "red"
+    async with docvqa.Runtime(config) as runtime:
+        assert (await runtime.run_episode(sample)).answer == "red"
+        with pytest.raises(docvqa.DocvqaError, match="names no dataset"):
+            _ = runtime.selection
+    assert not (lab.folder / "runs").exists()

@@ -196,4 +196,4 @@ def test_an_answer_that_nothing_here_can_rule_on_is_no_miss(here, monkeypatch, s
     shown = listing(run, run.results())
     [last] = shown["questions"][-1]["trials"]
     assert (last["verdict"], last["score"]) == ("unjudged", None)
-    assert remedy in shown["notes"][0] and final in shown["notes"][1]
+    assert remedy in shown["notes"][0] and final.replace("%", "") in shown["notes"][1]

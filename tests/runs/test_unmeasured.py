@@ -5,6 +5,7 @@ import json
 import pytest
 
 from docvqa.core.errors import SetupError
+from docvqa.reports.tables.groups import group_runs
 from tests.runs.scripts import asked, correct, correct_except
 from tests.support.lab import agent, code
 from tests.support.server import Fail, Raw, Say, completion
@@ -81,3 +82,11 @@ def test_another_model_at_the_same_address_stops_the_run(lab):
     assert report.stop.cause == "setup" and report.summary.final == 1
     assert "'checkpoint-100'" in report.stop.message and "'checkpoint-200'" in report.stop.message
     assert lab.run(respond=serving("checkpoint-100")).summary.score == 1
+
+
+def test_runs_whose_address_served_two_models_are_not_pooled(lab):
+    for name in ("a", "b", "again-a"):
+        reply = Raw(completion([Say("red")], f"checkpoint-{name[-1]}"))
+        lab.run(ONE_CALL, f"run_id={name}", respond=lambda request, reply=reply: reply)
+    groups = group_runs(lab.saved(name) for name in ("a", "b", "again-a"))
+    assert [len(group.runs) for group in groups] == [2, 1]

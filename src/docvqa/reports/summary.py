@@ -91,7 +91,7 @@ class Summary(BaseModel):
 
     @property
     def notes(self) -> list[str]:
-        return as_sentences([*self.unfinished, *self.caveats])
+        return as_sentences([*self.caveats, *self.unfinished])
 
 
 def _score(results: Sequence[Result], metric_name: str) -> float | None:

@@ -186,7 +186,7 @@ class Experiment:
 
     def _questions(self, other: "Experiment") -> Iterator[Mismatch]:
         """The ids that either side asked, and that stand for another text or document in the other."""
-        for key in {**self.asked, **other.asked}:
+        for key in {**other.asked, **self.asked}:
             ours, theirs = self.asked.get(key), other.asked.get(key)
             if ours is None or theirs is None:
                 if key in self.texts and other.texts.get(key, self.texts[key]) != self.texts[key]:

@@ -72,10 +72,8 @@ def _version(group: RunGroup) -> object:
 
 def _unlike(group: RunGroup, others: Sequence[RunGroup]) -> Iterator[str]:
     ours = group.experiment
-    if (
-        clashes := {key for other in others if other is not group for key in group.clashes(other)}
-        & ours.asked.keys()
-    ):
+    clashing = {key for other in others if other is not group for key in group.clashes(other)}
+    if clashes := clashing.intersection(ours.asked):
         yield f"another row has another text or document for {pluralise(len(clashes), 'id')}"
     if disputed := {key for other in others for key in ours.keys_that_differ(other.experiment, "gold")}:
         yield f"another row has other gold answers for {pluralise(len(disputed), 'question')}"
