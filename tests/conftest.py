@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from docvqa.util.secrets import is_secret_name
+from tests.support.composing import remembering_compose
 from tests.support.forked import first_environment
 from tests.support.lab import Lab
 from tests.support.server import ScriptedServer
@@ -38,10 +39,11 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(autouse=True)
-def helper_processes(request):
-    """Whole runs and their text share them. A test that counts processes must find none left by another."""
+def shortcuts(request):
+    """Tests share helper processes and composed configs. One that counts processes must find none."""
     with pytest.MonkeyPatch.context() as patch:
-        if {"lab", "text_of"}.isdisjoint(request.fixturenames):
+        patch.setattr("docvqa.config.compose.compose", remembering_compose)
+        if request.node.get_closest_marker("own_processes"):
             end_all()
         else:
             keep_warm(patch)

@@ -14,6 +14,7 @@ from urllib.parse import unquote, urlsplit
 import pytest
 from PIL import Image
 
+from tests.support import forked
 from tests.support.datasets import write_docvqa2026, write_rows, write_vstar
 from tests.support.lab import answer_at_once, write_pdf
 
@@ -103,9 +104,9 @@ def environment(hub, tmp_path, offline=False):
 def load(hub, tmp_path, revision=None, kind="Docvqa2026", cache="cache", offline=False, **keys):
     """In a process of its own, since the libraries read their variables on import."""
     variables = environment(hub, tmp_path, offline)
-    command = [sys.executable, Path(__file__).with_name("load_from_hub.py"), tmp_path / cache, kind]
-    command.append(json.dumps(keys | {"revision": revision}))
-    done = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=100, check=False)
+    script = Path(__file__).with_name("load_from_hub.py")
+    arguments = [str(tmp_path / cache), kind, json.dumps(keys | {"revision": revision})]
+    done = forked.run([script], arguments, tmp_path, variables, timeout=100)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
 

@@ -48,7 +48,7 @@ def evals(lab):
     lab.server.respond = respond
     (lab.folder / ".env").write_text("OPENROUTER_API_KEY=sk-or-from-dotenv\n")
     where = [f"lm.api_base={lab.server.url}", f"vlm.api_base={lab.server.url}", "data.dataset=hub"]
-    return lambda typed: lab.command(*shlex.split(typed), *where, program=[ROOT / "evals.py"])
+    return lambda typed, **how: lab.command(*shlex.split(typed), *where, program=[ROOT / "evals.py"], **how)
 
 
 def read(lab, path):
@@ -56,7 +56,7 @@ def read(lab, path):
 
 
 def test_a_run_then_the_same_again_then_another_model(lab, evals):
-    first = evals(QWEN)
+    first = evals(QWEN, fresh=True)
     assert first.returncode == 0, first.stderr
     summary = read(lab, "rvlm-val/summary.json")
     assert (summary["score"], summary["final"], summary["by_category"]["maps"]["score"]) == (0.5, 8, 0.5)
@@ -74,7 +74,10 @@ def test_a_run_then_the_same_again_then_another_model(lab, evals):
 
 
 def test_chosen_documents_through_openrouter_with_a_key_from_dotenv(lab, evals):
-    done = evals(GEMINI)
+    # An address that is not the provider's own gets a key only if it is named.
+    done = evals(
+        GEMINI + "".join(f" {role}.api_key=${{oc.env:OPENROUTER_API_KEY}}" for role in ("lm", "vlm"))
+    )
     assert done.returncode == 0, done.stderr
     assert read(lab, "quick-test/summary.json")["final"] == 6
     assert {(r.model, r.headers["authorization"]) for r in lab.server.requests} == {
@@ -84,8 +87,8 @@ def test_chosen_documents_through_openrouter_with_a_key_from_dotenv(lab, evals):
 
 
 def test_a_sweep_gives_each_job_its_own_run_and_resumes(lab, evals):
-    for _ in range(2):
-        done = evals(SWEEP)
+    for fresh in (True, False):
+        done = evals(SWEEP, fresh=fresh)
         assert done.returncode == 0, done.stderr
         assert len(lab.server.requests) == 2 * 16 * 3
     for solver in ("rvlm", "codeact_chat"):

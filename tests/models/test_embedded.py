@@ -11,7 +11,7 @@ from docvqa.models import ModelPool
 from tests.models.chat import CROP, ask, encoded
 from tests.models.shipped import shipped
 
-pytestmark = pytest.mark.real
+pytestmark = [pytest.mark.real, pytest.mark.own_processes]
 
 NAME = "smolvlm2-500m-embedded"
 

@@ -14,6 +14,8 @@ from tests.pages.samples import drawn_by, pdf, pdf_workers
 from tests.runs.scripts import alive, descendants
 from tests.support.lab import agent, code, write_pdf
 
+pytestmark = pytest.mark.own_processes
+
 LIMITS = ImageLimits()
 LOOK = agent(code("SUBMIT(batch_look(pages[0], 'Colour?'))"))
 

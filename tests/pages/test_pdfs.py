@@ -122,6 +122,7 @@ async def test_a_filled_form_field_is_drawn(tmp_path, opened):
     assert ink(await document.pixels(field)) and ink(decoded(await document.encode(field, PNG)))
 
 
+@pytest.mark.own_processes
 async def test_many_pdfs_at_once_keep_few_files_open(tmp_path, store):
     paths = [pdf(tmp_path / f"{n}.pdf", [(9, 20, f"number {n}")], size=(99, 99)) for n in range(30)]
 

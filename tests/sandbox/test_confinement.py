@@ -13,6 +13,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+pytestmark = pytest.mark.own_processes
+
 HOST = [sys.executable, str(Path(__file__).with_name("host_program.py"))]
 ROOT = Path(__file__).parents[2]
 

@@ -10,6 +10,8 @@ import pytest
 
 from docvqa.sandbox import ProcessSandbox, SandboxConfig
 
+pytestmark = pytest.mark.own_processes
+
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc or an enforced memory limit")
 
 

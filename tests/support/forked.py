@@ -1,6 +1,7 @@
 """Runs `docvqa` in a fork of a process that has already done the imports, which are most of a short command.
 
 A fork has its own folder, environment, output and exit status, and ends as any Python program does.
+Its sandbox is a warm one, as in `warm.py`.
 """
 
 import atexit
@@ -19,10 +20,18 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
+import pytest
+
+from docvqa.config.compose import compose_config
+from docvqa.config.schema import Job
+from tests.support import warm
+
 ROOT = Path(__file__).parents[2]
 PRELOADED = """
     docvqa.cli.main docvqa.cli.job docvqa.cli.launching docvqa.api.public docvqa.benchmarks docvqa.solvers
-    docvqa.tools docvqa.text docvqa.sandbox docvqa.models.openai_client
+    docvqa.tools docvqa.text docvqa.sandbox docvqa.models.openai_client docvqa.cli.commands.ask
+    docvqa.cli.commands.report docvqa.cli.commands.runs docvqa.cli.commands.score docvqa.cli.commands.submit
+    docvqa.pages.pdf.page docvqa.text.find.search aiohttp numpy pyarrow.parquet scipy.special
 """
 # Python and the C library read these as a process starts, so a fork cannot be given others.
 READ_AT_START = ("PYTHON", "LC_", "LANG", "LD_", "TZ")
@@ -49,7 +58,8 @@ def _server():
     with theirs:
         # Python chooses how to buffer by what its output is at the start.
         process = subprocess.Popen(
-            [sys.executable, "-P", __file__, str(theirs.fileno())],
+            [sys.executable, "-m", __name__, str(theirs.fileno())],
+            cwd=ROOT,
             env=first_environment(),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -84,10 +94,11 @@ def run(program, arguments, cwd, env, timeout):
     return subprocess.CompletedProcess([*program, *arguments], status, *(text.result() for text in outputs))
 
 
-def _serve(control):
+def _serve(control, sandbox):
     """Runs one command at a time. It returns only in a fork, with that fork's request."""
     while descriptors := socket.recv_fds(control, 1, 3)[1]:
         channel, stdout, stderr = descriptors
+        warm.LentServer(sandbox).close()
         with socket.socket(fileno=channel) as client, client.makefile() as lines:
             request = json.loads(lines.readline())
             if (pid := os.fork()) == 0:
@@ -100,6 +111,8 @@ def _serve(control):
             os.close(stderr)
             client.sendall(b"%d\n" % pid)
             status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+            if status not in (0, 1, 2):  # It may have stopped in the middle of a request to the sandbox.
+                warm.end_all()
             with suppress(OSError):  # The test has stopped waiting.
                 client.sendall(b"%d\n" % status)
     sys.exit()
@@ -120,11 +133,14 @@ def _become(program, arguments, cwd, env):
 
 
 if __name__ == "__main__":
+    del sys.path[0]
     gc.disable()
     for module in PRELOADED.split():
         import_module(module)
     # Hydra finds its plugins and builds its parser on first use.
-    import_module("docvqa.config.compose").compose_config(["run_id=warm"])
+    usual = Job.of(*compose_config([])).config
+    warm.keep_warm(pytest.MonkeyPatch())
+    assert "huggingface_hub.constants" not in sys.modules, "it reads its variables on import"
     gc.freeze()
     gc.enable()
-    _become(**_serve(socket.socket(fileno=int(sys.argv[1]))))
+    _become(**_serve(socket.socket(fileno=int(sys.argv[1])), usual.sandbox))

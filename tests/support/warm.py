@@ -1,54 +1,72 @@
 """Helper processes that outlive a test, since starting them is most of what a small run costs.
 
-They are the real fork servers and PDF workers. The tests of their own starting and ending do not use these.
+They are the real fork servers and PDF workers. A test marked `own_processes` does not use these.
 """
 
 import atexit
+import os
 from collections import defaultdict
 
 from docvqa.pages.pdf.pool import PdfPool
-from docvqa.sandbox.launcher import Launcher
+from docvqa.sandbox import launcher
+from docvqa.sandbox.launcher import ForkServerProcess
 
-_start, _close, _open_pool, _close_pool = Launcher.start, Launcher.close, PdfPool.__init__, PdfPool.close
+_start_worker, _close_pool = PdfPool.start_worker, PdfPool.close
 _servers, _workers = defaultdict(list), []
 
 
-def _take_server(launcher):
-    if not (idle := _servers[launcher._config.model_dump_json()]):
-        return _start(launcher)
-    launcher._server = idle.pop()
-    launcher._layers = launcher._server.layers
-    return launcher._layers
+class KeptServer(ForkServerProcess):
+    """A fork server that a fork of its owner can use too."""
+
+    def __init__(self, config):
+        self.owner = os.getpid()
+        super().__init__(config)
+
+    @property
+    def alive(self):
+        # Only its parent can ask whether a process has ended.
+        return self.owner != os.getpid() or super().alive
 
 
-def _keep_server(launcher):
-    if launcher._server and launcher._server.alive:
-        _servers[launcher._config.model_dump_json()].append(launcher._server)
-        launcher._server = None
-    _close(launcher)
+class LentServer:
+    """An idle fork server of that config, or else a new one. Closing gives it back."""
+
+    def __init__(self, config):
+        self.idle = _servers[config.model_dump_json()]
+        self.server = self.idle.pop() if self.idle else KeptServer(config)
+        self.lent = True
+
+    def __getattr__(self, name):
+        return getattr(self.server, name)
+
+    def close(self):
+        if self.lent and self.server.alive:
+            self.idle.append(self.server)
+        elif self.lent:
+            self.server.close()
+        self.lent = False
 
 
-def _take_workers(pool, size, *limits):
-    _open_pool(pool, size, *limits)
-    pool._idle, _workers[:size] = _workers[:size], []
+def _lend_worker(pool):
+    return _workers.pop() if _workers else _start_worker(pool)
 
 
 def _keep_workers(pool):
-    with pool._lock:
-        _workers.extend(pool._idle)
-        pool._idle.clear()
+    _workers.extend(pool.take_idle_workers())
     _close_pool(pool)
 
 
 def keep_warm(monkeypatch):
-    monkeypatch.setattr(Launcher, "start", _take_server)
-    monkeypatch.setattr(Launcher, "close", _keep_server)
-    monkeypatch.setattr(PdfPool, "__init__", _take_workers)
+    monkeypatch.setattr(launcher, "ForkServerProcess", LentServer)
+    monkeypatch.setattr(PdfPool, "start_worker", _lend_worker)
     monkeypatch.setattr(PdfPool, "close", _keep_workers)
 
 
 @atexit.register
 def end_all():
-    for idle in (*_servers.values(), _workers):
+    while _workers:
+        _workers.pop().close()
+    for idle in _servers.values():
         while idle:
-            idle.pop().close()
+            if (server := idle.pop()).owner == os.getpid():
+                server.close()

@@ -11,6 +11,8 @@ from tests.reports.test_export import CROPPING, LOOK
 from tests.support.lab import EYES, REASONER, agent, code, submit_output
 from tests.support.server import Fail, Say, completion, in_turn
 
+pytestmark = pytest.mark.own_processes
+
 
 def env_of(lab, *overrides, **arguments):
     settings = dict(override.split("=", 1) for override in lab.overrides(*overrides))

@@ -115,7 +115,9 @@ class BeforeLaunch(Callback):
         _redact(config)
         launcher, folder = config.hydra.launcher, Path(config.hydra.sweep.dir)
         # Before Hydra makes it for anyone to read: a launcher keeps its jobs' output there.
-        make_folder(folder)
+        # Hydra would make a warning of an error here, and then meets that error itself.
+        with suppress(OSError):
+            make_folder(folder)
         if config.dry_run:
             from docvqa.cli.output.forecast import print_sweep
 

@@ -11,8 +11,10 @@ import json
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
+from types import CodeType
 
-from jinja2 import FunctionLoader, StrictUndefined, TemplateError
+from jinja2 import BytecodeCache, FunctionLoader, StrictUndefined, TemplateError
+from jinja2.bccache import Bucket
 from jinja2.sandbox import SandboxedEnvironment
 from pydantic import BaseModel
 
@@ -46,6 +48,24 @@ def _released() -> dict[str, str]:
     return dict(json.loads(CHECKSUMS.read_bytes()))
 
 
+class _CompiledTemplates(BytecodeCache):
+    """Keeps the last compiled text of each template, for all the runs of a sweep or a search."""
+
+    def __init__(self) -> None:
+        self._last: dict[str, tuple[str, CodeType | None]] = {}
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        source_checksum, code = self._last.get(bucket.key, ("", None))
+        if source_checksum == bucket.checksum:
+            bucket.code = code
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        self._last[bucket.key] = (bucket.checksum, bucket.code)
+
+
+_COMPILED = _CompiledTemplates()
+
+
 class Prompts:
     """Templates in `texts`, and then those in `folder`, add to the shipped ones or replace them by name."""
 
@@ -58,6 +78,7 @@ class Prompts:
         # Sandboxed, because kept text comes from a run directory, which may be someone else's.
         self._jinja = SandboxedEnvironment(
             loader=FunctionLoader(self._source),
+            bytecode_cache=_COMPILED,
             undefined=StrictUndefined,
             trim_blocks=True,
             lstrip_blocks=True,

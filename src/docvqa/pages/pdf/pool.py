@@ -46,7 +46,7 @@ class _OverLimit(Exception):
     pass
 
 
-class _Worker:
+class PdfWorker:
     def __init__(self) -> None:
         self.recent: deque[PdfTarget] = deque(maxlen=OPEN_PAGES)
         self._ready = False
@@ -110,8 +110,8 @@ class PdfPool:
     def __init__(self, size: int, seconds: float, megabytes: float) -> None:
         self._seconds, self._megabytes = seconds, megabytes
         self._slots, self._lock = threading.Semaphore(size), threading.Lock()
-        self._idle: list[_Worker] = []
-        self._busy: set[_Worker] = set()
+        self._idle: list[PdfWorker] = []
+        self._busy: set[PdfWorker] = set()
         self._failures: dict[PdfTarget, str] = {}
         self._closed = False
 
@@ -138,13 +138,22 @@ class PdfPool:
         cause = "the run is ending" if self._closed else self._failures.setdefault(place, crash)
         raise PageError(f"Cannot read {place}: {cause}.")
 
+    def start_worker(self) -> PdfWorker:
+        return PdfWorker()
+
+    def take_idle_workers(self) -> list[PdfWorker]:
+        """Removes the idle workers from the pool. The caller must close them."""
+        with self._lock:
+            idle, self._idle = self._idle, []
+        return idle
+
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            while self._idle:
-                self._idle.pop().close()
             for worker in self._busy:
                 worker.kill()
+        for worker in self.take_idle_workers():
+            worker.close()
 
     def _attempt(self, job: PdfJob, fresh: bool) -> object:
         worker, reusable = self._take(job.place, fresh), False
@@ -164,8 +173,8 @@ class PdfPool:
                 else:
                     worker.close()
 
-    def _take(self, place: PdfTarget, fresh: bool) -> _Worker:
-        def familiarity(worker: _Worker) -> tuple[bool, bool]:
+    def _take(self, place: PdfTarget, fresh: bool) -> PdfWorker:
+        def familiarity(worker: PdfWorker) -> tuple[bool, bool]:
             return place in worker.recent, any(seen.digest == place.digest for seen in worker.recent)
 
         with self._lock:
@@ -177,6 +186,6 @@ class PdfPool:
                 worker = max(self._idle, key=familiarity)
                 self._idle.remove(worker)
             else:
-                worker = _Worker()
+                worker = self.start_worker()
             self._busy.add(worker)
             return worker
