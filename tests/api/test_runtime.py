@@ -198,9 +198,8 @@ def test_a_faulty_scorer_stops_the_run_and_loses_no_answer(lab):
 async def test_a_runtime_needs_neither_a_run_id_nor_a_dataset(lab):
     whole = lab.job("solver=raw_vlm_multi_baseline").config
     config = RuntimeConfig(lm=whole.lm, vlm=whole.vlm, solver=whole.solver, ocr=whole.ocr, cache_dir=lab.tmp)
-    sample = Sample(
-        Item(id="q", doc_id="page", text="Colour?"), FileDocument("page", [lab.folder / "page.png"])
-    )
+    document = FileDocument("page", [lab.folder / "page.png"])
+    sample = Sample(Item(id="q", doc_id="page", text="Colour?"), document)
     lab.server.respond = lambda request: "red"
     async with docvqa.Runtime(config) as runtime:
         assert (await runtime.run_episode(sample)).answer == "red"
