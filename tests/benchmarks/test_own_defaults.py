@@ -21,10 +21,12 @@ def own(lab):
 
 
 def forget(lab, *keys):
-    """Makes the stored config that of a release, which lacked these keys."""
+    """Makes the run one of format 1, whose config lacked these keys."""
     stored = yaml.safe_load((path := lab.saved().path / "config.yaml").read_text())
     stored["data"] = {key: value for key, value in stored["data"].items() if key not in keys}
     path.write_text(json.dumps(stored))
+    manifest = lab.saved().path / "manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 1}))
 
 
 @pytest.mark.parametrize(
