@@ -2,8 +2,6 @@ import pytest
 from PIL import ImageChops
 
 from docvqa.api.doctor import Doctor, _printed
-from docvqa.models.providers import SUCCESSORS
-from tests.models.shipped import shipped
 from tests.support.server import Fail, Say, ScriptedServer
 
 
@@ -89,17 +87,6 @@ async def test_the_context_is_found_by_sending_a_long_prompt(lab, reply, status,
         "lm context"
     ]
     assert finding.status == status and said in finding.detail
-
-
-@pytest.mark.parametrize(
-    "name", ["gemini-3-pro-studio", "gemini-2_5-flash-studio", "gpt-5-openai", "gpt-5-mini-openai"]
-)
-async def test_a_retired_model_is_given_a_shipped_successor(lab, name):
-    retired = shipped("vlm", name).model
-    found = await findings(lab, "solver=official_baseline", f"vlm.model={retired}")
-    successor = shipped("vlm", found["vlm model"].detail.split()[-1].rstrip("."))
-    assert found["vlm model"].status == "warn"
-    assert successor.provider == retired.partition("/")[0] and successor.model not in SUCCESSORS
 
 
 async def test_a_missing_key_a_dead_replica_and_no_isolation_are_all_reported(lab):

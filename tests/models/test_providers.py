@@ -75,15 +75,13 @@ async def test_custom(use, server, client):
     assert settings(server.requests[0]) == {"model": "org/m"}
 
 
-@pytest.mark.parametrize(
-    ("name", "least"), [("gpt-5", "minimal"), ("gpt-5_2", "none"), ("gpt-5-mini", "minimal")]
-)
+@pytest.mark.parametrize(("name", "least"), [("gpt-5", "minimal"), ("gpt-5.2", "none")])
 async def test_openai(use, server, name, least):
-    model = use(f"{name}-openai")
+    model = use("gpt-5_2-openai", f"model=openai/{name}", f"least_effort={least}")
     reply = await model.complete(ask("a", square("red"), max_tokens=64, temperature=0, thinking=False))
     [sent] = server.requests
     assert (sent.path, sent.headers["authorization"]) == ("/v1/chat/completions", f"Bearer {KEY}")
-    expected = {"model": name.replace("_", "."), "max_completion_tokens": 64, "reasoning_effort": least}
+    expected = {"model": name, "max_completion_tokens": 64, "reasoning_effort": least}
     assert settings(sent) == expected
     assert model.priced
     assert reply.usage.cost > 0
@@ -92,13 +90,13 @@ async def test_openai(use, server, name, least):
 async def test_openai_out_of_credit_is_not_retried(use, server):
     server.respond = lambda request: Fail(429, "You exceeded your current quota", code="insufficient_quota")
     with pytest.raises(SetupError, match="out of credit"):
-        await use("gpt-5-openai").complete(ask())
+        await use("gpt-5_2-openai").complete(ask())
     assert len(server.requests) == 1
 
 
 async def test_a_key_that_the_provider_lacks_is_named(use, server):
     with pytest.raises(SetupError, match="top_p"):
-        await use("gpt-5-openai", "top_p=0.5").complete(ask())
+        await use("gpt-5_2-openai", "model=openai/gpt-5", "top_p=0.5").complete(ask())
     assert server.requests == []
 
 
@@ -222,8 +220,8 @@ async def test_vertex_with_revoked_credentials(use, server, token_server):
         ("gemini-3-flash-openrouter", [], "OPENROUTER_API_KEY"),
         ("gemini-3-flash-studio", [], "GEMINI_API_KEY"),
         ("gemini-3-flash-vertex", [], "VERTEXAI_PROJECT and VERTEXAI_LOCATION"),
-        ("gpt-5-openai", [], "OPENAI_API_KEY"),
-        ("gpt-5-openai", ["api_key='sk-abc…'"], "stray character"),
+        ("gpt-5_2-openai", [], "OPENAI_API_KEY"),
+        ("gpt-5_2-openai", ["api_key='sk-abc…'"], "stray character"),
         ("custom-openai", [], "vlm.model=custom_openai/NAME"),
         ("custom-openai", ["model=custom_openai/m"], "OPENAI_BASE_URL"),
     ],
@@ -246,7 +244,7 @@ def test_secrets_are_the_keys_in_use_but_no_placeholders(use, pool, server):
     pool.connect(
         ModelConfig(model="hosted_vllm/m", api_base=server.url.replace("//", "//me:hunter22@")), "lm"
     )
-    assert pool.secrets() == {KEY, "12345678", "hunter22"}
+    assert pool.secrets() == {KEY, "12345678", "hunter22", "bWU6aHVudGVyMjI"}
 
 
 async def test_a_proxy_serves_other_hosts_but_not_this_one(pool, server, monkeypatch):

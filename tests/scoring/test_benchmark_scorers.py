@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from docvqa.core.questions import Gold, Item
-from docvqa.scoring import read_choice, scorer, with_options
+from docvqa.scoring import scorer
+from docvqa.scoring.choice import read_choice, with_options
 
 OFFICIAL = [
     json.loads(line) for line in Path(__file__).with_name("mmlongbench.jsonl").read_text().splitlines()

@@ -64,6 +64,13 @@ class Consult(Tool):
         return (await episode.ask("vlm", [user("Hello")], "consult")).first.text
 
 
+class Reserve(Tool):
+    """Pays for looks and makes none."""
+
+    async def run(self, episode) -> None:
+        episode.ledger.take_looks(5)
+
+
 class Opening(Tool):
     """Notes when it is opened and closed."""
 

@@ -66,3 +66,13 @@ def test_a_tool_cannot_take_the_agents_last_call(lab):
     record = lab.solve(script, tool, "budget.tokens=1")
     assert record.status == "forced" and "tokens budget is used up" in record.answer
     assert not lab.sent_to(EYES)
+
+
+def test_what_one_tool_call_paid_ahead_admits_no_call_of_another(lab):
+    script = agent(code("reserve()"), code("consult()"), last=lambda request: code("SUBMIT(1)"))
+    tools = [
+        f"+solver.tools.{name.lower()}._target_=tests.solvers.own_parts.{name}"
+        for name in ("Reserve", "Consult")
+    ]
+    record = lab.solve(script, *tools, "budget.looks=6", "budget.tokens=200")
+    assert (record.exhausted, record.looks) == ("tokens", 5) and not lab.sent_to(EYES)

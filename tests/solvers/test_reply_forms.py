@@ -7,7 +7,7 @@ import pytest
 from docvqa.answers.forms import FORMS
 from docvqa.core.models import Choice
 from docvqa.core.questions import AnswerRules
-from docvqa.scoring import read_choice
+from docvqa.scoring.choice import read_choice
 from docvqa.solvers.replies import answer_text, bare_answer, first_code_block
 from tests.support.lab import agent, code
 

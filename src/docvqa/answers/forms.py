@@ -18,7 +18,7 @@ Kind = Literal["marker", "wrapper", "choice", "fence", "call"]
 
 
 class Form(NamedTuple):
-    """`example` gives 42, B or `f()`. `decode` makes plain text of the group."""
+    """One way to write an answer. `example` gives 42, B or `f()`, and `decode` makes text of the group."""
 
     kind: Kind
     example: str
@@ -80,12 +80,12 @@ FORMS = (
 
 
 def any_form(kind: Kind) -> str:
-    """One pattern for all forms of a kind that has no group."""
+    """Returns one pattern for all forms of a kind that has no group."""
     return "(?i:" + "|".join(form.pattern for form in FORMS if form.kind == kind) + ")"
 
 
 def found_forms(kind: Kind, text: str) -> list[tuple[re.Match[str], str]]:
-    """Each match of a kind's forms with its decoded group, in the order in which they start."""
+    """Returns each match of a kind's forms with its decoded group, in the order in which they start."""
     forms = (form for form in FORMS if form.kind == kind)
     found = [
         (m, form.decode(m.groups()[-1])) for form in forms for m in re.finditer(form.pattern, text, re.I)

@@ -15,9 +15,9 @@ from docvqa.core.errors import ContextOverflow, DocvqaError, EndpointDown, Reque
 from docvqa.core.messages import ChatMessage
 from docvqa.core.models import Choice, EncodedImage, Model, Options, Request, Role, ToolSchema, config_key
 from docvqa.core.settings import Resources
-from docvqa.core.solver import roles_in
+from docvqa.core.solver import Feature, roles_in
 from docvqa.models import ModelConfig, ModelPool
-from docvqa.models.providers import PROVIDERS, SUCCESSORS, Provider
+from docvqa.models.providers import PROVIDERS, Provider
 from docvqa.models.s3_links import ImageLinks
 from docvqa.models.truncation import ADVICE, PromptCut, too_few_for
 from docvqa.pages import FileDocument, encode_image
@@ -55,20 +55,15 @@ class Doctor:
         config = self.config
         async with ModelPool() as pool, Resources({ImageLinks: pool.links}) as resources:
             for role, model in [*config.used_models.items(), *config.reviewers.items()]:
-                if successor := SUCCESSORS.get(model.model):
-                    retired = (
-                        f"{model.model} is past its retirement date. Its successor is the config {successor}."
-                    )
-                    self.report(Finding(f"{role} model", "warn", retired))
                 replicas = model.api_base if isinstance(model.api_base, tuple) else [model.api_base]
                 for number, address in enumerate(replicas, start=1):
                     hasty = {"api_base": address, "retry_seconds": 0, "timeout": _SECONDS}
                     label = f"{role} replica {number}" if len(replicas) > 1 else role
                     await self._model(pool, role, model.model_copy(update=hasty), label)
             await self._check("tools", _tools(config, resources))
-            if "sandbox" in config.uses:
+            if Feature.SANDBOX in config.uses:
                 await self._check("sandbox", _sandbox(config, resources))
-            if "text" in config.uses:
+            if Feature.TEXT in config.uses:
                 await self._check("ocr", _ocr(config, resources))
         for name, folder in {"output_dir": config.output_dir, "cache_dir": config.cache_dir}.items():
             await self._check(name, _room(name, folder))

@@ -8,6 +8,7 @@ from docvqa.config.schema import RunConfig
 from docvqa.core.errors import SetupError
 from docvqa.core.models import config_key
 from docvqa.core.settings import parts_of
+from docvqa.core.solver import Feature
 from docvqa.tools.crop_probes import Probe
 
 _PART = re.compile(r"\+*(?:v?lm@(?=models\.))?(models\.\w+|\w+)")
@@ -43,7 +44,7 @@ def _part(key: str) -> str:
 
 def _unused_parts(config: RunConfig) -> set[str]:
     unused = {config_key(role) for role in ("lm", "vlm", *config.models) if role not in config.used_models}
-    if "text" not in config.uses:
+    if Feature.TEXT not in config.uses:
         unused.add("ocr")
     if not any(isinstance(part, Probe) for part in parts_of(config.solver)):
         unused.add("probe")

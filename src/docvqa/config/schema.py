@@ -14,7 +14,7 @@ from docvqa.core.budget import Budget
 from docvqa.core.errors import SetupError
 from docvqa.core.models import Role
 from docvqa.core.settings import Added, Settings, parts_of
-from docvqa.core.solver import FEATURES, Solver, Use, roles_in
+from docvqa.core.solver import Feature, Solver, Use, roles_in
 from docvqa.models import ModelConfig
 from docvqa.pages import PagesConfig
 from docvqa.sandbox import SandboxConfig
@@ -81,7 +81,7 @@ class RuntimeConfig(Settings):
     @classmethod
     def _have_free_names(cls, models: dict[Role, ModelConfig]) -> dict[Role, ModelConfig]:
         for name in models:
-            if not name.isidentifier() or name in (*cls.model_fields, *FEATURES, *_REPORTED_SETTINGS):
+            if not name.isidentifier() or name in (*cls.model_fields, *Feature, *_REPORTED_SETTINGS):
                 raise ValueError(
                     f"{name!r} cannot name a model: choose a plain word that is no other setting"
                 )

@@ -1,9 +1,7 @@
 """An episode's budget, and the ledger that holds every model call to it."""
 
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from pydantic import PositiveFloat, PositiveInt
@@ -12,16 +10,15 @@ from docvqa.core.errors import BudgetName, OutOfBudget
 from docvqa.core.models import Reply, Role, Usage, total_of
 from docvqa.core.settings import Settings
 
-_tool_caller: ContextVar["Ledger | None"] = ContextVar("tool_caller", default=None)
-
 
 class Budget(Settings):
-    """None is no limit. `seconds` is working time: the solver's own model calls and its cells' computing."""
+    """The most that one episode may spend. None is no limit."""
 
     looks: PositiveInt | None = 500
     tokens: PositiveInt | None = None
     cost: PositiveFloat | None = None
     seconds: PositiveFloat | None = None
+    """Working time: the solver's own model calls and its cells' computing."""
 
 
 @dataclass
@@ -34,21 +31,39 @@ class Spent:
 
 
 class Ledger:
-    """An episode's account with its budget. A child's ledger spends from the same totals.
+    """One agent's account with its episode's budget. All ledgers of an episode spend from the same totals.
 
-    One call is allowed past the budget, to give the answer. A child shares that call, unless it asks for its
-    own while the budget holds. `forced_by` names the budget that cut the work short.
+    One call is allowed past the budget, to give the answer. A ledger may share that last call with its
+    parent, and a tool's ledger has none.
     """
 
-    def __init__(self, budget: Budget, parent: "Ledger | None" = None, own_last_call: bool = False) -> None:
+    def __init__(self, budget: Budget, spent: Spent | None = None) -> None:
         self.budget = budget
-        self.spent: Spent = parent.spent if parent else Spent()
+        self.spent = spent or Spent()
         self.looks_at_start = self.looks_left
-        self.last_calls = 1
         self.forced_by: BudgetName | None = None
-        self._owner: Ledger = parent._owner if parent and (parent.exhausted() or not own_last_call) else self
-        # An entry for each request whose looks are paid: whether the budget still held then.
-        self._prepaid: deque[bool] = deque()
+        """The budget that cut the work short."""
+        self._owner = self
+        """The ledger whose last call this one uses."""
+        self._last_calls = 1
+        self._is_tool = False
+        self._paid_calls = 0
+        """Calls to come whose looks are paid for."""
+        self._promised_calls = 0
+        """How many of those are sent even if the budget runs out meanwhile."""
+
+    def for_child(self, own_last_call: bool) -> "Ledger":
+        """Makes a child's ledger. It gets a last call of its own only while the budget holds."""
+        ledger = Ledger(self.budget, self.spent)
+        if not own_last_call or self.exhausted():
+            ledger._owner = self._owner
+        return ledger
+
+    def for_tool(self) -> "Ledger":
+        """Makes the ledger of one tool call, which has no last call and whose waits are not working time."""
+        ledger = Ledger(self.budget, self.spent)
+        ledger._is_tool, ledger._last_calls = True, 0
+        return ledger
 
     @property
     def looks_left(self) -> int | None:
@@ -69,71 +84,71 @@ class Ledger:
         return None
 
     def check_looks(self, count: int) -> None:
-        self._check_count(count)
-        if name := self.exhausted():
-            raise OutOfBudget(f"Refused: the {name} budget is used up.", name)
-
-    def spend_looks(self, count: int, spare: int = 0) -> None:
-        """All of them or none, and only if `spare` more would be left."""
-        self.check_looks(count + spare)
-        self.spent.looks += count
+        """Raises `OutOfBudget` unless `count` looks are left and every budget holds."""
+        if refusal := self._refusal(count, self.exhausted()):
+            raise refusal
 
     def take_looks(self, count: int, spare: int = 0) -> None:
-        """Pays ahead for `count` requests of one look each, so that a batch is sent whole or not at all."""
-        self.spend_looks(count, spare)
-        self._prepaid += [True] * count
+        """Pays ahead for `count` calls of one look each, or for none unless `spare` looks would be left."""
+        self.check_looks(count + spare)
+        self.spent.looks += count
+        self._paid_calls += count
+        self._promised_calls += count
 
     def take_last_looks(self, count: int) -> None:
         """Pays ahead for the images of the one call that gives the answer."""
-        self._check_count(count)
-        self._prepaid.append(not self.exhausted())
+        if refusal := self._refusal(count, None):
+            raise refusal
+        if not self.exhausted():
+            self._promised_calls += 1
         self.spent.looks += count
+        self._paid_calls += 1
 
     @contextmanager
-    def in_tool(self) -> Iterator[None]:
-        """Calls made in here are not working time, and cannot be the last answering call."""
-        token = _tool_caller.set(self)
-        try:
-            yield
-        finally:
-            _tool_caller.reset(token)
+    def admit(self, has_images: bool, new_images: int) -> Iterator[bool]:
+        """Admits the call that the block sends, or raises `OutOfBudget`. Yields whether it was paid ahead."""
+        owner = self._owner
+        paid = self._paid_calls > 0 and (has_images or self._is_tool)
+        overrun = None if paid and self._promised_calls else self.exhausted()
+        if refusal := self._refusal(0 if paid else new_images, None if owner._last_calls else overrun):
+            owner.forced_by = refusal.budget
+            raise refusal
 
-    @contextmanager
-    def request(self, has_images: bool, new_images: int) -> Iterator[bool]:
-        """Admits one request, or raises `OutOfBudget`. Yields whether its looks were paid ahead."""
-        owner, caller = self._owner, _tool_caller.get()
-        prepaid = bool(self._prepaid) and (has_images or caller is self)
-        overrun = None if prepaid and self._prepaid.popleft() else self.exhausted()
-        looks, for_tool = 0 if prepaid else new_images, caller in (self, owner)
-        try:
-            self._check_count(looks)
-            if overrun and (for_tool or not owner.last_calls):
-                self.check_looks(0)
-        except OutOfBudget as refusal:
-            owner.forced_by = owner.forced_by if for_tool else refusal.budget
-            raise
-        self.spent.looks += looks
-        if prepaid and not for_tool:
-            # Looks that were taken for this request's further images must not admit further requests.
-            for index in range(min(new_images - 1, len(self._prepaid))):
-                self._prepaid[index] = False
+        if paid:
+            self._paid_calls -= 1
+            # Looks that a solver took for this call's further images must not admit further calls.
+            used = 1 if self._is_tool else max(1, new_images)
+            self._promised_calls = max(0, self._promised_calls - used)
+        else:
+            self.spent.looks += new_images
         if overrun:
-            owner.last_calls -= 1
+            owner._last_calls -= 1
             owner.forced_by = overrun
         try:
-            yield prepaid
+            yield paid
         except Exception:
             # A request that overflowed can be made shorter and sent again.
-            owner.last_calls += bool(overrun)
+            if overrun:
+                owner._last_calls += 1
             raise
 
     def charge(self, role: Role, reply: Reply) -> None:
         self.spent.usage[role] = self.spent.usage.get(role, Usage()) + reply.usage
-        if _tool_caller.get() is not self:
-            self.spent.seconds += reply.seconds
+        if not self._is_tool:
+            self.charge_seconds(reply.seconds)
 
-    def _check_count(self, count: int) -> None:
+    def charge_seconds(self, seconds: float) -> None:
+        self.spent.seconds += seconds
+
+    def allow_another_last_call(self) -> None:
+        self._last_calls += 1
+
+    def clear_forced(self) -> None:
+        self.forced_by = None
+
+    def _refusal(self, looks: int, used_up: BudgetName | None) -> OutOfBudget | None:
         left = self.looks_left
-        if left is not None and count > left:
-            message = f"Refused: that needs {count} looks and {left} are left. None was made."
-            raise OutOfBudget(message, "looks")
+        if left is not None and looks > left:
+            message = f"Refused: that needs {looks} looks and {left} are left. None was made."
+            return OutOfBudget(message, "looks")
+        return OutOfBudget(f"Refused: the {used_up} budget is used up.", used_up) if used_up else None

@@ -1,15 +1,16 @@
 """One trial of one question. Every model call passes through `Episode.ask`, which enforces the budget."""
 
-from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
+import itertools
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from random import Random
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from docvqa.core.budget import Ledger
 from docvqa.core.concurrency import SharedState, branches, gather_or_cancel
 from docvqa.core.documents import DocumentText, Pages
 from docvqa.core.errors import ReplyBlocked, SetupError
-from docvqa.core.events import Call, Event, Look
+from docvqa.core.events import Call, Event, Look, Purpose
 from docvqa.core.messages import ChatMessage, Message, with_images
 from docvqa.core.models import Choice, EncodedImage, ImageLimits, Model, Options, Reply, Request, Role
 from docvqa.core.questions import Question
@@ -26,7 +27,7 @@ class Templates(Protocol):
 
 class CachedReplies(Protocol):
     async def complete(self, episode: "Episode", role: Role, request: Request) -> Reply:
-        """The stored reply if there is one, and else the model's."""
+        """Returns the stored reply if there is one, and else the model's."""
 
     def treat_as(self, text: str, other: str) -> None:
         """From now on, a request that holds `text` is the same as one that holds `other` in its place."""
@@ -34,10 +35,7 @@ class CachedReplies(Protocol):
 
 @dataclass
 class Episode:
-    """`views` are the pages as the solver is to get them, and `events` are this agent's own.
-
-    `reasoner` is the model that this agent's steps go to. `shown` is what each model has been sent.
-    """
+    """One trial of one question, and all that a solver may use in it."""
 
     key: str
     question: Question
@@ -48,16 +46,20 @@ class Episode:
     text: DocumentText
     document_state: SharedState
     views: Sequence[Picture]
+    """The pages as the solver is to get them."""
     ledger: Ledger
     random: Random
     on_event: Callable[[Event], None]
     reasoner: Role = "lm"
+    """The model that takes this agent's steps."""
     agent: str = ""
     turn: int = 0
     events: list[Event] = field(default_factory=list)
+    """This agent's own, without those of its children."""
     shown: set[tuple[Role, Picture]] = field(default_factory=set)
+    """What each model has been sent, and what therefore costs no further look."""
     named_pictures: dict[str, Picture] = field(default_factory=dict)
-    children: int = 0
+    child_numbers: Iterator[int] = field(default_factory=lambda: itertools.count(1))
     replies: CachedReplies | None = None
     requests: RequestLog = field(default_factory=RequestLog)
     clipped_output: str = ""
@@ -79,7 +81,7 @@ class Episode:
         return text
 
     async def per_document(self, key: Hashable, compute: Callable[[], Awaitable[T]]) -> T:
-        """A value that the first episode to ask computes, and the others on the same pages are given."""
+        """Returns a value that the first episode to ask computes, for all episodes on the same pages."""
         value: T = await self.document_state.get((key, tuple(self.views)), compute)
         return value
 
@@ -108,39 +110,77 @@ class Episode:
         )
 
     def child(self, name: str, *, own_last_call: bool = False) -> "Episode":
-        """A conversation of its own that spends this episode's budget and goes into its record."""
-        self.children += 1
-        agent = f"{self.agent}/{name}-{self.children}".lstrip("/")
-        random = Random(f"{self.key}/{agent}")
-        ledger = Ledger(self.ledger.budget, self.ledger, own_last_call)
-        own: dict[str, Any] = {"turn": 0, "events": [], "shown": set(), "named_pictures": {}, "children": 0}
-        return replace(self, agent=agent, random=random, ledger=ledger, clipped_output="", **own)
+        """Begins another conversation, which spends this episode's budget and goes into its record."""
+        agent = f"{self.agent}/{name}-{next(self.child_numbers)}".lstrip("/")
+        return replace(
+            self,
+            agent=agent,
+            random=Random(f"{self.key}/{agent}"),
+            ledger=self.ledger.for_child(own_last_call),
+            turn=0,
+            events=[],
+            shown=set(),
+            named_pictures={},
+            child_numbers=itertools.count(1),
+            clipped_output="",
+        )
+
+    def for_tool(self) -> "Episode":
+        """Returns the episode as one tool call gets it: the same conversation, with a tool's ledger."""
+        return replace(self, ledger=self.ledger.for_tool())
 
     async def ask(
         self,
         role: Role,
         messages: Sequence[Message],
-        purpose: str = "step",
+        purpose: Purpose | str = Purpose.STEP,
         options: Options = Options(),
         *,
         record_looks: bool = True,
     ) -> Reply:
-        """Checks the budget, asks the cache or the model, and records the call and its looks.
+        """Admits a call under the budget, sends it to the cache or the model, and records it and its looks.
 
         A call whose every choice is blocked is recorded too, and then raises `ReplyBlocked`.
         """
         model = self.model(role)
         pictures = [picture for message in messages for picture in message.images]
         new = [picture for picture in dict.fromkeys(pictures) if (role, picture) not in self.shown]
-        with self.ledger.request(bool(pictures), len(new)) as prepaid:
+
+        with self.ledger.admit(bool(pictures), len(new)) as paid_ahead:
             self.shown.update((role, picture) for picture in new)
             request = Request(await self._encode(messages, model.images), options, affinity=self.key)
             cached = self.replies
             reply = await (cached.complete(self, role, request) if cached else model.complete(request))
         self.ledger.charge(role, reply)
-        first, declared = reply.first, self.requests.declared_tools(self.agent)
-        in_step = purpose == "step" and declared is not None
-        in_look = purpose != "step" and record_looks and bool(messages[-1].images)
+
+        self._record_call(role, purpose, messages, request, reply, record_looks)
+        if record_looks and pictures:
+            # An agent's step holds its earlier images again, and they are no further looks.
+            asked_about = messages[-1].images if paid_ahead or purpose != Purpose.STEP else []
+            others = [picture for picture in new if picture not in asked_about]
+            for picture in others + asked_about:
+                if purpose == Purpose.STEP:
+                    self.record_look(picture, role, Purpose.SHOWN)
+                else:
+                    self.record_look(picture, role, purpose, messages[-1].text, reply.first)
+        if all(choice.blocked for choice in reply.choices):
+            raise ReplyBlocked(f"The provider's content filter blocked the reply of {role}.")
+        return reply
+
+    def _record_call(
+        self,
+        role: Role,
+        purpose: str,
+        messages: Sequence[Message],
+        request: Request,
+        reply: Reply,
+        record_looks: bool,
+    ) -> None:
+        """Records a call, without the tools and the reply where a prompt, a step or a look holds them."""
+        first, tools = reply.first, tuple(request.options.tools)
+        declared = self.requests.declared_tools(self.agent)
+        in_step = purpose == Purpose.STEP and declared is not None
+        in_look = purpose != Purpose.STEP and record_looks and bool(messages[-1].images)
         said: Message = ChatMessage("assistant", (first.text,), first.reasoning, first.tool_calls)
         self.record(
             Call(
@@ -151,23 +191,12 @@ class Episode:
                 finish_reason=first.finish_reason,
                 paid=reply.paid,
                 request=self.requests.pack(messages),
-                tools=None if tuple(options.tools) == declared else tuple(options.tools),
+                tools=None if tools == declared else tools,
                 reply=None if in_step or in_look else said,
                 images=tuple(image.digest for message in request.messages for image in message.images),
                 model=reply.model,
             )
         )
-        if pictures and record_looks:
-            # An agent's step holds its earlier images again, and they are no further looks.
-            asked_about = messages[-1].images if prepaid or purpose != "step" else []
-            for picture in (*(picture for picture in new if picture not in asked_about), *asked_about):
-                if purpose == "step":
-                    self.record_look(picture, role, "shown")
-                else:
-                    self.record_look(picture, role, purpose, messages[-1].text, reply.first)
-        if all(choice.blocked for choice in reply.choices):
-            raise ReplyBlocked(f"The provider's content filter blocked the reply of {role}.")
-        return reply
 
     async def _encode(
         self, messages: Sequence[Message], limits: ImageLimits

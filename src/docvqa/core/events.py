@@ -6,6 +6,7 @@ shortens the record.
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from typing import Literal
 
 from docvqa.core.geometry import Box
@@ -19,9 +20,23 @@ Span = tuple[int, int]
 """The start and end of a range of earlier pieces."""
 
 
+class Purpose(StrEnum):
+    """Why a model was called or shown an image. A solver or tool may also give a word of its own."""
+
+    STEP = "step"  # A turn of a conversation.
+    LOOK = "look"  # A question about an image.
+    SHOWN = "shown"  # An image in a turn of a conversation.
+    DISPLAY = "display"  # An image that the reasoner's code displayed to it.
+    PROBE = "probe"  # Asks whether a crop resolves the question.
+    PROPOSE = "propose"  # Asks which crop should come next.
+
+
 @dataclass(frozen=True, kw_only=True)
 class _Event:
-    """`agent` is empty for the episode's own solver, and a path such as `child-2` for one it started."""
+    """The base of all events.
+
+    `agent` is empty for the episode's own solver, and a path such as `child-2` for one it started.
+    """
 
     agent: str = ""
     turn: int = 0
@@ -80,10 +95,15 @@ class Look(_Event):
     reply: str = ""
     reasoning: str = ""
 
+    @property
+    def is_crop_search(self) -> bool:
+        """Whether it only served to choose a crop, so that the solver read nothing from it."""
+        return self.purpose in (Purpose.PROBE, Purpose.PROPOSE)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Call(_Event):
-    """`paid` is what was really used, for a model whose replies are cached.
+    """One request to a model. `paid` is what was really used, for a model whose replies are cached.
 
     `RequestLog` unpacks `request`. `tools` is None if they are those of the agent's prompt, and `reply` is
     None if a step or a look holds it. `images` are the content digests of the request's images, as sent.
@@ -110,7 +130,7 @@ class Call(_Event):
 
 @dataclass(frozen=True, kw_only=True)
 class Reset(_Event):
-    """From here on, requests show `summary` in place of the steps so far."""
+    """The start of a new history: later requests show `summary` in place of the steps so far."""
 
     kind: Literal["reset"] = "reset"
     summary: str
@@ -118,7 +138,7 @@ class Reset(_Event):
 
 @dataclass(frozen=True, kw_only=True)
 class Fold(_Event):
-    """From here on, requests leave out the outputs up to and including turn `through`."""
+    """A shorter history: later requests leave out the outputs up to and including turn `through`."""
 
     kind: Literal["fold"] = "fold"
     through: int
@@ -126,7 +146,10 @@ class Fold(_Event):
 
 @dataclass(frozen=True)
 class Candidate:
-    """`score` is None when the probe gave no verdict. `next_box` is the crop foreseen after this one."""
+    """A crop that a search tried.
+
+    `score` is None when the probe gave no verdict. `next_box` is the crop foreseen after this one.
+    """
 
     page: int
     box: Box
@@ -159,7 +182,7 @@ Event = Prompt | Step | Observation | Look | Call | Reset | Fold | Refinement | 
 
 
 def conversation(events: Iterable[Event], cue: str = "") -> list[Message]:
-    """One agent's events as an append-only chat, closed by the `cue` of the step to come."""
+    """Renders one agent's events as an append-only chat, closed by the `cue` of the step to come."""
     messages: list[Message] = []
     for event in events:
         if isinstance(event, Prompt | Observation):

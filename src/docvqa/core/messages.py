@@ -1,5 +1,6 @@
 """Chat messages. Solvers and records hold pictures; only a request to a model holds encoded images."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Literal, TypeVar
@@ -11,16 +12,27 @@ ImageT = TypeVar("ImageT")
 
 @dataclass(frozen=True)
 class ToolCall:
-    """`arguments` is the model's own text, which need not be valid JSON."""
+    """A model's call of a tool. `arguments` is its own text, which need not be valid JSON."""
 
     id: str
     name: str
     arguments: str
 
+    def parsed_arguments(self) -> dict[str, Any] | None:
+        """Returns the arguments as a mapping, or None if they are neither blank nor a JSON object."""
+        try:
+            parsed = json.loads(self.arguments.strip() or "{}")
+        except (ValueError, RecursionError):
+            return None
+        return parsed if isinstance(parsed, dict) else None
+
 
 @dataclass(frozen=True)
 class ChatMessage(Generic[ImageT]):
-    """`replay` is JSON that a provider wants back with its own turn, such as a thought signature."""
+    """One message of a chat, whose parts are texts and images.
+
+    `replay` is JSON that a provider wants back with its own turn, such as a thought signature.
+    """
 
     role: Literal["system", "user", "assistant", "tool"]
     parts: tuple[str | ImageT, ...]
@@ -54,8 +66,9 @@ def assistant(text: str) -> Message:
 
 
 def with_images(messages: Iterable[ChatMessage[Any]], images: Iterable[ImageT]) -> list[ChatMessage[ImageT]]:
-    """The messages with their images replaced, in order."""
+    """Returns the messages with their images replaced, in order."""
     new = iter(images)
     return [
-        replace(m, parts=tuple(p if isinstance(p, str) else next(new) for p in m.parts)) for m in messages
+        replace(message, parts=tuple(part if isinstance(part, str) else next(new) for part in message.parts))
+        for message in messages
     ]

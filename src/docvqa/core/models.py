@@ -31,7 +31,7 @@ class ImageLimits(Settings):
     max_request_bytes: PositiveInt | None = None
 
     def for_each_of(self, count: int) -> "ImageLimits":
-        """The limits of one image in a request that holds `count`."""
+        """Returns the limits of one image in a request that holds `count`."""
         if not count or not self.max_request_bytes:
             return self
         share = int(self.max_request_bytes / _BASE64_GROWTH / count)
@@ -40,7 +40,7 @@ class ImageLimits(Settings):
 
 @dataclass(frozen=True)
 class EncodedImage:
-    """`content_size` is the top left part that shows the picture; the rest of `size` is padding."""
+    """An image as a model is sent it. What lies outside the top left `content_size` is padding."""
 
     data: bytes = field(repr=False)
     mime: str
@@ -54,7 +54,10 @@ class EncodedImage:
 
 @dataclass(frozen=True)
 class Usage:
-    """Cached and reasoning tokens are part of the input and output. `cost` is in USD; None is unknown."""
+    """The calls, tokens and money that were spent.
+
+    Cached and reasoning tokens are part of the input and output. `cost` is in USD; None is unknown.
+    """
 
     calls: int = 0
     input_tokens: int = 0
@@ -111,7 +114,7 @@ class Options:
 
 @dataclass(frozen=True)
 class Request:
-    """Requests of one `affinity` go to one replica while it answers."""
+    """What a model is sent. Requests of one `affinity` go to one replica while it answers."""
 
     messages: Sequence[ChatMessage[EncodedImage]]
     options: Options = Options()
@@ -120,7 +123,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Choice:
-    """`text` never holds reasoning, whichever way the provider sent that."""
+    """One sample of a reply. `text` never holds reasoning, whichever way the provider sent that."""
 
     text: str
     reasoning: str = ""
@@ -135,14 +138,15 @@ class Choice:
 
     @property
     def blocked(self) -> bool:
-        """The provider's content filter withheld it."""
+        """Whether the provider's content filter withheld it."""
         return self.finish_reason == "content_filter"
 
 
 @dataclass(frozen=True)
 class Reply:
-    """`seconds` is the attempt that succeeded, without time in our queue or in back-off.
+    """A model's answer to one request.
 
+    `seconds` is the attempt that succeeded, without time in our queue or in back-off.
     `paid` is set by the reply cache, and is what was really used this time: nothing for a reused reply.
     `model` is the name that the server gave in its reply, if any.
     """
@@ -170,13 +174,13 @@ class Model(Protocol):
         """Whether its replies carry a cost."""
 
     async def complete(self, request: Request) -> Reply:
-        """Retries what may pass, then raises `EndpointDown`.
+        """Sends a request, and retries what may pass before it raises `EndpointDown`.
 
-        What cannot pass raises at once: `SetupError` for a wrong key or model name, `ContextOverflow`
-        for too many tokens or images, and `RequestRejected` for anything else.
+        What cannot pass raises at once: `SetupError` for a wrong key or model name, `ContextOverflow` for too
+        many tokens or images, and `RequestRejected` for anything else.
         """
 
 
 def config_key(role: Role) -> str:
-    """Where a model's settings are in the config."""
+    """Returns the key of a model's settings in the config."""
     return role if role in ("lm", "vlm", "judge", "extractor") else f"models.{role}"

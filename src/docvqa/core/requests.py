@@ -36,7 +36,7 @@ class RequestLog:
         self._pieces += pieces
 
     def declared_tools(self, agent: str) -> tuple[ToolSchema, ...] | None:
-        """The tools of the agent's prompt, or None if it has recorded no prompt."""
+        """Returns the tools of the agent's prompt, or None if it has recorded no prompt."""
         return self._tools.get(agent)
 
     def pack(self, messages: Sequence[Message]) -> tuple[Piece | Span, ...]:
@@ -75,7 +75,7 @@ class RequestLog:
 
 
 def sent_images(events: Iterable[Event]) -> dict[tuple[Picture, Role], tuple[str, int]]:
-    """For a picture and a model: its digest when it was first sent, and how many images went with it."""
+    """Maps a picture and a model to the digest that was first sent, and the images in that request."""
     log, sent = RequestLog(), dict[tuple[Picture, Role], tuple[str, int]]()
     for event in events:
         log.add(event)

@@ -28,7 +28,7 @@ _KEPT, _BETWEEN_TRIMS = 0.9, 0.02
 
 
 class CacheFolder:
-    """Keys are hex digests and values are JSON. No method raises: a cache that fails only costs a call."""
+    """Stores JSON values by hex digests. No method raises, since a cache that fails only costs a call."""
 
     def __init__(self, path: Path, max_bytes: float) -> None:
         self._path = path
@@ -43,7 +43,7 @@ class CacheFolder:
         self._trimmer.shutdown()
 
     def get(self, key: str) -> Any:
-        """None if the entry is missing or damaged."""
+        """Returns the value, or None if the entry is missing or damaged."""
         try:
             checksum, _, body = self._file(key).read_bytes().partition(b"\n")
         except OSError:

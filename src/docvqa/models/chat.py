@@ -1,4 +1,4 @@
-"""Messages and tools in OpenAI's chat form, for code outside docvqa: trainers and their policies."""
+"""Messages and tools in OpenAI's chat form, for servers, trainers and their policies."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
@@ -11,8 +11,12 @@ from docvqa.util.strings import well_formed
 Json = dict[str, Any]
 
 
-def chat_message(message: ChatMessage[ImageT], image_part: Callable[[ImageT], Json]) -> Json:
-    """The content is text, unless the message holds an image."""
+def chat_message(
+    message: ChatMessage[ImageT],
+    image_part: Callable[[ImageT], Json],
+    reasoning_fields: Iterable[str] = ("reasoning_content",),
+) -> Json:
+    """Writes one message. Its content is text, unless it holds an image."""
     parts = [
         text_part(part) if isinstance(part, str) else image_part(part) for part in message.parts if part != ""
     ]
@@ -20,15 +24,14 @@ def chat_message(message: ChatMessage[ImageT], image_part: Callable[[ImageT], Js
         {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
         for call in message.tool_calls
     ]
-    optional = {
-        "tool_calls": calls,
-        "tool_call_id": message.tool_call_id,
-        "reasoning_content": well_formed(message.reasoning),
-    }
-    content = parts if message.images else well_formed(message.text)
-    return {"role": message.role, "content": content} | {
-        key: value for key, value in optional.items() if value
-    }
+    written: Json = {"role": message.role, "content": parts if message.images else well_formed(message.text)}
+    if calls:
+        written["tool_calls"] = calls
+    if message.tool_call_id is not None:
+        written["tool_call_id"] = message.tool_call_id
+    if message.reasoning:
+        written |= dict.fromkeys(reasoning_fields, well_formed(message.reasoning))
+    return written
 
 
 def text_part(text: str) -> Json:

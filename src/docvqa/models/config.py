@@ -24,7 +24,7 @@ _OWN_FIELDS = {"model", "messages", "stream", "n", "tools"}
 
 
 class ModelConfig(Settings):
-    """A sampling value of None is not sent, so the server's default holds. Prices are USD per million."""
+    """A model's settings. A sampling value of None is not sent, and prices are USD per million tokens."""
 
     operational = frozenset(
         {
@@ -148,7 +148,7 @@ class ModelConfig(Settings):
 
 
 def _without_nulls(value: Any) -> Any:
-    """A null removes its key, which an override cannot do otherwise, and any mapping that it leaves empty."""
+    """Removes each key that is null, which is how an override deletes one, and any mapping left empty."""
     if not isinstance(value, dict):
         return value
     kept = {key: _without_nulls(item) for key, item in value.items() if item is not None}

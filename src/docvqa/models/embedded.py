@@ -41,7 +41,7 @@ class GenerationRequest:
 
 
 def pack(value: object) -> bytes:
-    """One line. Pickle is safe here: both ends are our code, and no model-written code runs in either."""
+    """Pickles a value into one line. That is safe, since no model-written code runs at either end."""
     return base64.b64encode(pickle.dumps(value)) + b"\n"
 
 
@@ -50,7 +50,7 @@ def unpack(line: bytes) -> Any:
 
 
 class ModelProcess:
-    """Starts on first use, and does one job at a time."""
+    """The process that holds a model. It starts on first use, and does one job at a time."""
 
     def __init__(self) -> None:
         self._started: asyncio.Task[asyncio.subprocess.Process] | None = None

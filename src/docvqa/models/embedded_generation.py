@@ -17,8 +17,9 @@ from PIL import Image
 from docvqa.core.errors import ContextOverflow, SetupError, require_extra
 from docvqa.core.messages import ChatMessage
 from docvqa.core.models import Choice, EncodedImage, Options, Reply, Request, Usage
+from docvqa.models.chat import Json
 from docvqa.models.config import ModelConfig
-from docvqa.models.payloads import TOP_LOGPROBS, Json
+from docvqa.models.payloads import TOP_LOGPROBS
 from docvqa.models.replies import split_reasoning
 from docvqa.util.strings import well_formed
 
@@ -112,7 +113,7 @@ class Generator:
         return content
 
     def _as_text(self, text: str) -> str:
-        """A document that spells a control token, such as <image>, must not act as one."""
+        """Breaks up each control token in a text, such as <image>, so that it does not act as one."""
         return self._special.sub(lambda token: f"{token[0][0]} {token[0][1:]}", well_formed(text))
 
     def _until_end(self, tokens: list[int]) -> list[int]:
@@ -153,7 +154,7 @@ class _FirstToken:
 
 
 def _load(config: ModelConfig, dtype: str) -> tuple[Any, Any]:
-    """The model and its processor, or its tokenizer if it reads only text. An adapter names its base."""
+    """Loads the model and its processor, or a text model's tokenizer. An adapter names its base."""
     source = base = templates = str(Path(config.name).expanduser())
     if adapter := transformers.utils.find_adapter_config_file(source):
         require_extra(f"The LoRA adapter {config.name}", "train", "peft")
@@ -182,7 +183,7 @@ def _sampling(config: ModelConfig, options: Options) -> Json:
 
 
 def _penalised(penalty: float, prompt_length: int, tokens: Any, scores: Any) -> Any:
-    """transformers has no presence penalty, which lowers each token that the reply already holds."""
+    """Applies the presence penalty that transformers lacks: it lowers each token that the reply holds."""
     return scores - torch.zeros_like(scores).scatter(1, tokens[:, prompt_length:], penalty)
 
 
@@ -193,7 +194,7 @@ def _best_device() -> str:
 
 
 def _fastest_dtype(device: str) -> str:
-    """Where the hardware lacks bfloat16, torch emulates it, slowly."""
+    """Picks bfloat16 only where the hardware has it, since torch emulates it slowly."""
     if device.startswith("cuda"):
         return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
     if device == "cpu":

@@ -25,7 +25,7 @@ class Endpoint:
 
     @cached_property
     def _slots(self) -> asyncio.Semaphore:
-        """Made at the first request, when every model on this address has had its say in the limit."""
+        """The limit on requests, made at the first one, when every model on this address has had its say."""
         return asyncio.Semaphore(self.limit)
 
     @asynccontextmanager
@@ -61,7 +61,7 @@ class RateLimit:
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
-        """The request counts as started when this block ends."""
+        """Waits for a request's turn. The request counts as started when the block ends."""
         if not self._interval:
             yield
             return
@@ -72,7 +72,7 @@ class RateLimit:
 
 
 class Replicas:
-    """An affinity stays on its replica until a request of its own fails there."""
+    """Spreads requests over endpoints. An affinity stays on one until a request of its own fails there."""
 
     def __init__(self, endpoints: Sequence[Endpoint]) -> None:
         self._endpoints = endpoints

@@ -13,7 +13,7 @@ Outcome = Literal["retry", "stop", "overflow", "reject", "blocked"]
 
 @dataclass(frozen=True)
 class Fault:
-    """It matches a failure that has one of `statuses` and whose body holds `words`, a regular expression.
+    """A kind of failure, which has one of `statuses` and a body that holds the regular expression `words`.
 
     `advice` may name `{role}`, `{key}` and `{address}`, the settings that the user would change.
     """

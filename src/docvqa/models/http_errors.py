@@ -39,13 +39,13 @@ class AttemptError(Exception):
 
     @classmethod
     def in_body(cls, part: Mapping[str, Any]) -> "AttemptError":
-        """An error that came with status 200, as from a gateway that had already sent its headers."""
+        """Makes the failure for an error under status 200, as from a gateway that had sent its headers."""
         error = part.get("error") or {"message": "the server gave up on the reply"}
         code = str(error.get("code")) if isinstance(error, dict) else ""
         return cls(json.dumps({"error": error}), int(code) if re.fullmatch(r"[45]\d\d", code) else None)
 
     def describe(self, model: ResolvedModel) -> str:
-        """One line, without the key."""
+        """Describes the failure in one line, without the key."""
         message = " ".join(model.redact(_message(self.body)).split())[:MAX_MESSAGE].rstrip(".")
         return f"HTTP {self.status}: {message}" if self.status else message
 
@@ -64,13 +64,14 @@ class ReplyTooLarge(AttemptError):
 async def within_limit(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
     size = 0
     async for chunk in chunks:
-        if (size := size + len(chunk)) > MAX_REPLY_BYTES:
+        size += len(chunk)
+        if size > MAX_REPLY_BYTES:
             raise ReplyTooLarge
         yield chunk
 
 
 def fatal_error(failure: AttemptError, model: ResolvedModel) -> DocvqaError | None:
-    """The error to raise at once, or None if another attempt may succeed."""
+    """Returns the error to raise at once, or None if another attempt may succeed."""
     said = f"{model.label}: {failure.describe(model)}."
     if isinstance(failure, ReplyTooLarge):
         return RequestRejected(f"{said} Check the address ({model.address_setting}).")
@@ -84,7 +85,7 @@ def fatal_error(failure: AttemptError, model: ResolvedModel) -> DocvqaError | No
 
 
 def _message(body: str) -> str:
-    """The sentence inside an error's JSON. OpenRouter keeps the upstream provider's words apart."""
+    """Returns the sentence in an error's JSON, and the upstream's words, which OpenRouter keeps apart."""
     try:
         parsed = json.loads(body)
         error = parsed.get("error", parsed)

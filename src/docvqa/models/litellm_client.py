@@ -19,8 +19,9 @@ from typing import Any
 
 from docvqa.core.errors import ReplyBlocked, SetupError
 from docvqa.core.models import Reply, Request
+from docvqa.models.chat import Json
 from docvqa.models.http_errors import AttemptError, ReplyTooLarge, Unreachable, within_limit
-from docvqa.models.payloads import Json, dialect_fields, standard_fields
+from docvqa.models.payloads import dialect_fields, standard_fields
 from docvqa.models.providers import ResolvedModel
 from docvqa.models.replies import read_reply
 
@@ -66,7 +67,7 @@ class LitellmClient:
             self._litellm.in_memory_llm_clients_cache.flush_cache()
 
     def _translate(self, error: Exception, model: ResolvedModel) -> Exception:
-        """litellm guesses a status where there was none and rewrites some, so look at what it caught."""
+        """Makes our error from what litellm caught, since litellm guesses and rewrites statuses."""
         import aiohttp
         import httpx
         import openai
@@ -102,7 +103,7 @@ class LitellmClient:
 
 @cache
 def _importing() -> Future[Any]:
-    """A daemon thread, since the import takes seconds and Ctrl-C must not wait for it."""
+    """Imports litellm in a daemon thread, since that takes seconds and Ctrl-C must not wait for it."""
     future: Future[Any] = Future()
     future.set_running_or_notify_cancel()
 
@@ -128,7 +129,7 @@ def _importing() -> Future[Any]:
 
 
 def _limit_replies() -> None:
-    """litellm has no setting for the size of a reply, and reads every provider's through this class."""
+    """Limits the size of replies in the class that reads them all, since litellm has no such setting."""
     transport: Any = import_module("litellm.llms.custom_httpx.aiohttp_transport")
 
     class LimitedStream(transport.AiohttpResponseStream):  # type: ignore[misc]
@@ -178,7 +179,7 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 @cache
 def _status_errors() -> set[type]:
-    """The OpenAI SDK's own, as opposed to litellm's subclasses of them."""
+    """Returns the OpenAI SDK's own status errors, without litellm's subclasses of them."""
     import openai
 
     family: list[type] = [openai.APIStatusError, *openai.APIStatusError.__subclasses__()]
@@ -199,7 +200,7 @@ def _is_listed(model: ResolvedModel) -> bool:
 
 @cache
 def _listed_models() -> frozenset[str | tuple[str, str]]:
-    """From the table that litellm ships, read without the seconds that importing it takes."""
+    """Reads the priced models from litellm's table, without the seconds that importing it takes."""
     spec = find_spec("litellm")
     assert spec is not None and spec.origin is not None
     table = json.loads(

@@ -75,7 +75,7 @@ class OpenAiClient:
 
 
 def _encode(model: ResolvedModel, request: Request) -> bytes:
-    """Images are spliced into the finished JSON: base64 needs no escaping, and it is most of a request."""
+    """Writes a request's body. Images are spliced in last: base64 needs no escaping, and is most of it."""
     images: list[EncodedImage] = []
 
     def placeholder(image: EncodedImage) -> str:
@@ -100,7 +100,7 @@ def _cause(error: OSError) -> str:
 
 
 def _proxy_for(url: str) -> str | None:
-    """Clusters often set a proxy without exempting the machine itself, which no proxy can reach."""
+    """Returns the proxy for a URL, and none for this machine, which clusters often fail to exempt."""
     parts = urlsplit(url)
     if parts.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass(parts.netloc.rpartition("@")[2]):
         return None

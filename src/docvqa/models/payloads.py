@@ -4,16 +4,15 @@ import base64
 import json
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import asdict
-from typing import Any
+from dataclasses import replace
 
-from docvqa.core.messages import ChatMessage
+from docvqa.core.messages import ChatMessage, ToolCall
 from docvqa.core.models import EncodedImage, Options, Request
+from docvqa.models.chat import Json, chat_message, chat_tools, text_part
 from docvqa.models.providers import ResolvedModel
 from docvqa.models.s3_links import LinkedImage
 from docvqa.util.strings import well_formed
 
-Json = dict[str, Any]
 ImageUrl = Callable[[EncodedImage], str]
 
 TOP_LOGPROBS = 20
@@ -43,17 +42,14 @@ def standard_fields(model: ResolvedModel, request: Request, image_url: ImageUrl 
     if options.logprobs and config.supports_logprobs:
         fields |= {"logprobs": True, "top_logprobs": TOP_LOGPROBS}
     if options.tools:
-        fields["tools"] = [
-            {"type": "function", "function": {**asdict(tool), "parameters": dict(tool.parameters)}}
-            for tool in options.tools
-        ]
+        fields["tools"] = chat_tools(options.tools)
     if options.tools and model.provider.takes_tool_choice:
         fields["tool_choice"] = "auto" if options.use_tools else "none"
     return {name: value for name, value in fields.items() if value is not None}
 
 
 def dialect_fields(model: ResolvedModel, options: Options) -> Json:
-    """What goes into the body beside OpenAI's own fields."""
+    """Returns what goes into the body beside OpenAI's own fields."""
     return _merged(_thinking_switch(model, options), model.config.extra_body)
 
 
@@ -83,7 +79,7 @@ def _effort(model: ResolvedModel, options: Options) -> str | None:
 
 
 def _mark_for_caching(messages: list[Json]) -> None:
-    """Writing to the cache costs extra, so only what a later request will start with is marked.
+    """Marks what a later request will start with, and no more, since writing to the cache costs extra.
 
     That is the system prompt, and the whole of a conversation that is under way.
     """
@@ -91,54 +87,27 @@ def _mark_for_caching(messages: list[Json]) -> None:
     for message in messages:
         if (message["role"] == "system" or (under_way and message is messages[-1])) and message["content"]:
             content = message["content"]
-            *start, last = [{"type": "text", "text": content}] if isinstance(content, str) else content
+            *start, last = [text_part(content)] if isinstance(content, str) else content
             message["content"] = [*start, {**last, "cache_control": {"type": "ephemeral"}}]
 
 
 def _message(model: ResolvedModel, message: ChatMessage[EncodedImage], image_url: ImageUrl) -> Json:
-    sent: Json = {"role": message.role, "content": _content(model, message, image_url)}
+    def image_part(image: EncodedImage) -> Json:
+        url = image.link if isinstance(image, LinkedImage) else image_url(image)
+        detail = {"detail": model.config.image_detail} if model.config.image_detail else {}
+        return {"type": "image_url", "image_url": {"url": url, **detail}}
+
+    calls = tuple(replace(call, arguments=_object_text(call)) for call in message.tool_calls)
+    sent = chat_message(replace(message, tool_calls=calls), image_part, model.provider.reasoning_fields)
     replay = json.loads(message.replay) if message.replay else {}
-    if message.reasoning:
-        sent |= dict.fromkeys(model.provider.reasoning_fields, well_formed(message.reasoning))
-    if message.tool_call_id is not None:
-        sent["tool_call_id"] = message.tool_call_id
-    if message.tool_calls:
-        sent["tool_calls"] = [
-            {
-                "id": call.id,
-                "type": "function",
-                "function": {"name": call.name, "arguments": _object_text(call.arguments)},
-                **replay.get("calls", {}).get(call.id, {}),
-            }
-            for call in message.tool_calls
-        ]
+    for call in sent.get("tool_calls", ()):
+        call.update(replay.get("calls", {}).get(call["id"], {}))
     return {**sent, **replay.get("message", {})}
 
 
-def _content(
-    model: ResolvedModel, message: ChatMessage[EncodedImage], image_url: ImageUrl
-) -> str | list[Json]:
-    if not message.images:
-        return well_formed(message.text)
-    detail = {"detail": model.config.image_detail} if model.config.image_detail else {}
-    return [
-        {"type": "text", "text": well_formed(part)}
-        if isinstance(part, str)
-        else {"type": "image_url", "image_url": {"url": _url(part, image_url), **detail}}
-        for part in message.parts
-        if part
-    ]
-
-
-def _url(image: EncodedImage, inline: ImageUrl) -> str:
-    return image.link if isinstance(image, LinkedImage) else inline(image)
-
-
-def _object_text(arguments: str) -> str:
-    """Servers parse the arguments of earlier calls, so one bad call would spoil every later request."""
-    try:
-        if isinstance(json.loads(arguments), dict):
-            return well_formed(arguments)
-    except (ValueError, RecursionError):
-        pass
-    return json.dumps({"invalid_arguments": well_formed(arguments)} if arguments.strip() else {})
+def _object_text(call: ToolCall) -> str:
+    """Writes a call's arguments as a JSON object, since servers refuse a history that holds anything else."""
+    arguments = well_formed(call.arguments)
+    if call.parsed_arguments() is None:
+        return json.dumps({"invalid_arguments": arguments})
+    return arguments if arguments.strip() else "{}"

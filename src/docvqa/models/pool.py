@@ -1,6 +1,5 @@
 """The models of one run, and what they share: connections, limits and loaded weights."""
 
-import os
 from collections import defaultdict
 from typing import TYPE_CHECKING, Self
 
@@ -10,7 +9,7 @@ from docvqa.models.config import ModelConfig
 from docvqa.models.embedded import EmbeddedModel, ModelProcess
 from docvqa.models.endpoints import Endpoint, RateLimit, Replicas
 from docvqa.models.litellm_client import LitellmClient
-from docvqa.models.providers import ResolvedModel, is_secret, resolve
+from docvqa.models.providers import ResolvedModel, resolve
 from docvqa.models.retry import Client, RemoteModel
 from docvqa.models.s3_links import ImageLinks
 
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class ModelPool:
-    """Belongs to one event loop."""
+    """Connects models, which share its connections and limits. It belongs to one event loop."""
 
     def __init__(self) -> None:
         self.links = ImageLinks()
@@ -42,7 +41,7 @@ class ModelPool:
             await self._plain.close()
 
     def connect(self, config: ModelConfig, role_name: str) -> Model:
-        """Checks variables and extras, but contacts and loads nothing. Errors name `role_name`'s keys."""
+        """Makes a model, after checking its variables and extras. Nothing is contacted or loaded yet."""
         if not config.name:
             raise SetupError(f"Name the model to use: {role_name}.model={config.provider}/NAME.")
         if config.provider == "embedded":
@@ -56,12 +55,11 @@ class ModelPool:
         return RemoteModel(model, self._client(model), Replicas(endpoints), rate, self.links)
 
     def secrets(self) -> set[str]:
-        """The keys, passwords and header values of the models connected so far, for redaction."""
+        """Returns the keys, passwords and header values of the models connected so far, for redaction."""
         return set(self._secrets)
 
     def _embedded(self, config: ModelConfig, role_name: str) -> Model:
         require_extra(f"{role_name} ({config.model})", "embedded", "torch", "torchvision", "transformers")
-        self._secrets.update(filter(is_secret, [os.environ.get("HF_TOKEN", "")]))
         process = self._processes.setdefault((config.name, config.device, config.dtype), ModelProcess())
         return EmbeddedModel(config, process, self._rate(config, ()))
 

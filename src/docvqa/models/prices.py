@@ -7,7 +7,7 @@ from docvqa.models.config import ModelConfig
 
 
 def at_prices(usage: Usage, config: ModelConfig) -> Usage:
-    """The cost stays as it is if the config has no prices, or if the tokens to be paid were not reported."""
+    """Costs a usage at the config's prices. Without prices or token counts, its cost stays as it is."""
     if config.input_price is None or config.output_price is None:
         return usage
     if not usage.tokens and (config.input_price or config.output_price):

@@ -4,19 +4,20 @@ import os
 import re
 from dataclasses import dataclass, field, replace
 from typing import Literal
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from docvqa.core.errors import SetupError, require_extra
 from docvqa.models.config import Effort, ModelConfig, check_url
-from docvqa.util.secrets import is_secret_name, redacted
+from docvqa.util.secrets import is_placeholder, is_secret_name, redacted, secrets_in, spellings
 
 _ADDRESS = re.compile(r"_(API_BASE|BASE_URL|ENDPOINT)$")
 
 
 @dataclass(frozen=True)
 class Provider:
-    """`plain` servers speak OpenAI's protocol with vLLM's additions, and so need no litellm.
+    """How to reach one provider of models, and how it behaves.
 
+    `plain` servers speak OpenAI's protocol with vLLM's additions, and so need no litellm.
     One without `template_switch` thinks by `reasoning_effort`: `effort_off` and `effort_on` are what a
     config that names no effort sends. `secret_prefixes` start the names of further variables that hold keys.
     One that `serves_many` has several models at an address of the user's. `home` is the domain of the service
@@ -124,18 +125,10 @@ PROVIDERS = {
     ),
 }
 
-# Models that their provider has retired, and the config to use in place of each.
-SUCCESSORS = {
-    "gemini/gemini-3-pro-preview": "gemini-3_1-pro-studio",
-    "gemini/gemini-2.5-flash": "gemini-3_8-flash-studio",
-    "openai/gpt-5": "gpt-6_2-sol-openai",
-    "openai/gpt-5-mini": "gpt-6-luna-openai",
-}
-
 
 @dataclass(frozen=True)
 class ResolvedModel:
-    """A config with its variables filled in. An address of None is the provider's own."""
+    """A model's config with its variables filled in. An address of None is the provider's own."""
 
     config: ModelConfig
     role: str
@@ -188,30 +181,25 @@ class ResolvedModel:
 
     @property
     def _prefixes(self) -> tuple[str, ...]:
-        """litellm's variables start with the provider's name, as TOGETHERAI_API_KEY does for together_ai."""
+        """How the names of litellm's variables for this provider start, as TOGETHER does for together_ai."""
         if self.provider.dialect == "plain":
             return ()
         return self.config.provider.partition("_")[0].upper(), *self.provider.secret_prefixes
 
     def secrets(self) -> set[str]:
-        passwords = [urlsplit(address).password or "" for address in self.addresses if address]
-        headers = list(self.config.extra_headers.values())
-        # A server may quote the token of "Bearer TOKEN" alone.
-        tokens = [value.partition(" ")[2] for value in headers if value.startswith(("Bearer ", "Basic "))]
-        found = {self.key, *self._read_by_litellm(), *passwords, *map(unquote, passwords), *headers, *tokens}
-        return {secret for secret in found if secret and is_secret(secret)}
+        settings = {
+            "api_key": [self.key, *self._read_by_litellm()],
+            "api_base": list(self.addresses),
+            "extra_headers": self.config.extra_headers,
+        }
+        return {secret for secret in secrets_in(settings) if not is_placeholder(secret)}
 
     def _read_by_litellm(self) -> list[str]:
         names = [name for name in os.environ if name.startswith(self._prefixes) and is_secret_name(name)]
         return list(filter(None, map(_variable, names)))
 
     def redact(self, text: str) -> str:
-        return redacted(text, self.secrets())
-
-
-def is_secret(key: str) -> bool:
-    """Keyless servers are given placeholders, and redacting those would mangle ordinary text."""
-    return len(key) >= 6 and key.lower() != "unused"
+        return redacted(text, spellings(self.secrets()))
 
 
 def resolve(config: ModelConfig, role: str) -> ResolvedModel:

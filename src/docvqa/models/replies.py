@@ -6,8 +6,8 @@ from typing import Any
 
 from docvqa.core.messages import ToolCall
 from docvqa.core.models import Choice, Reply, Usage
+from docvqa.models.chat import Json
 from docvqa.models.http_errors import AttemptError
-from docvqa.models.payloads import Json
 from docvqa.util.strings import well_formed
 
 # What opens and closes reasoning inside the content: most models' tags, and Gemma 4's channel.
@@ -21,7 +21,7 @@ BLOCKED = Choice("", finish_reason="content_filter")
 
 
 def read_reply(body: Any, thinks: bool | None) -> Reply:
-    """Raises an `AttemptError` for whatever is no completion, though it came with status 200."""
+    """Reads a chat completion, and raises `AttemptError` for any other body, though its status was 200."""
     try:
         for part in (body, *(body.get("choices") or ())):
             reasons = _finish_reasons(part)
@@ -36,10 +36,10 @@ def read_reply(body: Any, thinks: bool | None) -> Reply:
 
 
 def split_reasoning(content: str, *, unfinished: bool = False) -> tuple[str, str]:
-    """The answer and the reasoning.
+    """Splits a reply's content into the answer and the reasoning.
 
-    Many chat templates open the tag in the prompt, so the reply may hold only the closing one, or,
-    when the thinking is `unfinished`, none at all.
+    Many chat templates open the tag in the prompt, so the reply may hold only the closing one, or, when the
+    thinking is `unfinished`, none at all.
     """
     opened = _opening_mark(content)
     for opening in [opened] if opened else _THOUGHT_MARKS:
@@ -54,7 +54,7 @@ def _opening_mark(content: str) -> str:
 
 
 def _finish_reasons(choice: Json) -> set[str]:
-    """litellm and OpenRouter put one of OpenAI's reasons in place of the provider's, and keep both."""
+    """Returns both OpenAI's finish reason and the provider's own, which litellm and OpenRouter keep."""
     fields = {**(choice.get("provider_specific_fields") or {}), **choice}
     return {str(fields.get(name)).lower() for name in ("finish_reason", "native_finish_reason")}
 
@@ -115,7 +115,7 @@ def _first_token(logprobs: Json) -> dict[str, float]:
 
 
 def _replay(fields: Json, calls: dict[str, Json]) -> str | None:
-    """Signed reasoning, without which a provider refuses the results of the calls."""
+    """Returns the signed reasoning, without which a provider refuses the results of the calls."""
     if not calls:
         return None
     message = _given(fields, "reasoning_details", "thinking_blocks")
@@ -136,7 +136,7 @@ def _usage(usage: Json) -> Usage:
 
 
 def _cost(usage: Json) -> float | None:
-    """OpenRouter's figure. With the user's own provider key it is a fee, and the provider bills the rest."""
+    """Returns OpenRouter's cost. With the user's own key that is a fee, and the provider's bill is added."""
     if not isinstance(usage.get("cost"), int | float):
         return None
     upstream = (usage.get("cost_details") or {}).get("upstream_inference_cost") if usage.get("is_byok") else 0

@@ -35,7 +35,7 @@ _STORED_SPELLING = (" looks left)", " at the start)")
 
 @dataclass(frozen=True)
 class _Entry:
-    """`origin` is a random name of the episode that paid for the reply, and `asker` is who asked in it."""
+    """A stored reply. `origin` is a random name of the episode that paid for it, and `asker` who asked."""
 
     reply: Reply
     origin: str
@@ -43,7 +43,7 @@ class _Entry:
 
 
 class ReplyCache:
-    """`models` are those whose replies it keeps."""
+    """Keeps the replies of `models` in a folder, for all episodes."""
 
     def __init__(self, folder: CacheFolder, models: Mapping[Role, ModelConfig]) -> None:
         self.folder, self.models = folder, models
@@ -55,7 +55,7 @@ class ReplyCache:
         self._entries = TypeAdapter(_Entry)
 
     def seed(self, own: str, question_id: str, trial: int) -> str:
-        """The first run's seed for this episode, since other random draws would make other requests."""
+        """Returns the first run's seed for this episode, since other draws would make other requests."""
         return str(self.folder.setdefault(_digest(["seed", question_id, trial]), own))
 
     def get(self, key: str) -> _Entry | None:
@@ -73,7 +73,7 @@ class ReplyCache:
         return entry if _is_worth_keeping(entry.reply) else None
 
     def _local_files(self, name: str) -> list[dict[str, str]]:
-        """The digest of each file of a model that is loaded from a folder, and of an adapter's base."""
+        """Digests each file of a model that is loaded from a folder, and of an adapter's base."""
         folders = [Path(name).expanduser()]
         # An adapter that cannot be read is reported when the model is loaded.
         with suppress(OSError, ValueError, LookupError, TypeError):
@@ -139,7 +139,7 @@ class EpisodeReplies:
         return replace(entry.reply, usage=at_prices(entry.reply.usage, cache.models[role]), paid=paid)
 
     def _request_digest(self, role: Role, request: Request) -> str:
-        """What can differ between two requests by chance alone is left out."""
+        """Digests a request, without what can differ between two by chance alone."""
         text = _json([self._cache.identities[role], request.messages, request.options, self._draw])
         text = _MEMORY_ADDRESS.sub(">", text)
         if self._alike:
@@ -153,7 +153,7 @@ class EpisodeReplies:
         return key
 
     def _repeat_for(self, digest: str, asker: str) -> str:
-        """The key of the repeat that this very asker got before, or else of the first that is free.
+        """Returns the key of the repeat that this very asker got before, or else of the first that is free.
 
         Equal requests that run side by side may arrive in any order, and each must get its own reply again.
         """
@@ -169,12 +169,12 @@ class EpisodeReplies:
 
 
 def _claim(asker: str) -> str:
-    """The key under which an asker notes the reply that it took from another."""
+    """Returns the key under which an asker notes the reply that it took from another."""
     return _digest(["claim", asker])
 
 
 def _is_worth_keeping(reply: Reply) -> bool:
-    """A reply that is blocked, empty or uncounted comes from a fault that may be repaired."""
+    """Whether to store a reply. One that is blocked, empty or uncounted comes from a passing fault."""
     said = [
         choice.text.strip() or choice.tool_calls or choice.first_token_logprobs or choice.cut_off
         for choice in reply.choices
@@ -187,7 +187,7 @@ def _inside_json(text: str) -> str:
 
 
 def _longest_path(waits: Sequence[tuple[Sequence[Branch], float]]) -> float:
-    """Waits in one branch add up. Of branches that ran side by side, only the longest counts."""
+    """Returns the time that the waits took. Of branches that ran side by side, only the longest counts."""
     forks: defaultdict[object, dict[int, list[tuple[Sequence[Branch], float]]]] = defaultdict(dict)
     for path, seconds in waits:
         if path:

@@ -30,10 +30,10 @@ _BACK_OFF = wait_random_exponential(multiplier=0.5, min=0.05, max=15)
 
 class Client(Protocol):
     async def prepare(self) -> None:
-        """Slow work that is no part of any attempt."""
+        """Does slow work that is no part of any attempt."""
 
     async def send(self, model: ResolvedModel, address: str | None, request: Request) -> Reply:
-        """One attempt, which raises `AttemptError`."""
+        """Makes one attempt, which raises `AttemptError` if it fails."""
 
     def knows_cost(self, model: ResolvedModel) -> bool: ...
 
@@ -83,7 +83,7 @@ class RemoteModel:
         )
 
     async def _uncut(self, request: Request) -> Reply:
-        """Raises `PromptCut` if the server answered from a part of the prompt."""
+        """Sends a request, and raises `PromptCut` if the server answered from a part of the prompt."""
         reply = await self._retried(request)
         if await self._was_cut(request, reply.usage.input_tokens):
             raise PromptCut(self._model.label, reply.usage.input_tokens)
@@ -170,7 +170,7 @@ class RemoteModel:
 
 
 class _RetryPolicy:
-    """The clock starts at the first failure, so neither our queue nor a slow attempt uses it up."""
+    """Decides when to retry. The clock starts at the first failure, so no earlier wait uses it up."""
 
     def __init__(self, seconds: float, replicas: Replicas) -> None:
         self._seconds = seconds
@@ -189,7 +189,7 @@ class _RetryPolicy:
         return max(asked, min(asked + _BACK_OFF(state), self._left()))
 
     def spent(self, state: RetryCallState) -> bool:
-        """Also when the server asks for a longer wait than we would ever make."""
+        """Whether the time is up, or the server asks for a longer wait than we would ever make."""
         return self._left() <= 0 or (_asked_wait(state) > self._seconds and not self._replicas.has_spare)
 
 

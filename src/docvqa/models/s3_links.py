@@ -32,7 +32,7 @@ class LinkedImage(EncodedImage):
 
 
 class ImageLinks:
-    """Belongs to one event loop. Making one reads no variable and contacts nothing."""
+    """Uploads images and signs links to them, on one event loop. Making one contacts nothing."""
 
     def __init__(self) -> None:
         self._bucket: _Bucket | None = None

@@ -41,7 +41,7 @@ def is_usual_cut(tokens: int) -> bool:
 
 
 def lengthened(request: Request) -> Request:
-    """The request with a few more words. A server that has cut the original counts no more tokens in it."""
+    """Adds a few words to a request. A server that has cut the original counts no more tokens in it."""
     *earlier, last = request.messages
     longer = replace(last, parts=(*last.parts, " one two three four five"))
     return replace(request, messages=[*earlier, longer], options=replace(request.options, n=1, max_tokens=1))

@@ -70,7 +70,7 @@ def _steps(record: Record, piece: int) -> Iterator[str]:
             yield f"It was told:\n{clipped(chr(10).join(message.text for message in event.messages), piece)}"
         elif isinstance(event, Reset):
             yield f"It replaced its history with this summary: {clipped(event.summary, piece)}"
-        elif isinstance(event, Look) and event.purpose not in ("probe", "propose"):
+        elif isinstance(event, Look) and not event.is_crop_search:
             looks[event.agent, event.turn] += 1
             if (count := looks[event.agent, event.turn]) <= _LOOKS_IN_A_TURN:
                 yield _look(event, piece // 3)

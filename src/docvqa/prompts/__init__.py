@@ -67,7 +67,7 @@ _COMPILED = _CompiledTemplates()
 
 
 class Prompts:
-    """Templates in `texts`, and then those in `folder`, add to the shipped ones or replace them by name."""
+    """Renders templates by name. Those in `texts`, and then in `folder`, add to or replace the shipped."""
 
     def __init__(self, folder: Path | None = None, texts: Mapping[str, str] | None = None) -> None:
         if folder and not folder.is_dir():
@@ -94,7 +94,7 @@ class Prompts:
         return [name for name, then in kept.items() if not self._may_stand_for(then, self._find(name))]
 
     def adopt(self, kept: Mapping[str, PromptText]) -> None:
-        """Call before anything is rendered."""
+        """Takes over the texts that a run has kept. Call it before anything is rendered."""
         self.used.update(kept)
 
     @staticmethod

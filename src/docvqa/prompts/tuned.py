@@ -19,7 +19,7 @@ def question_digest(item: Item) -> str:
 
 
 def tuned_template(text: str, digests: Iterable[str]) -> str:
-    """A template that renders as `text`, whatever Jinja syntax that holds."""
+    """Makes a template that renders as `text`, whatever Jinja syntax that holds."""
     escaped = re.sub(r"\{(?=[{%#])", '{{ "{" }}', text)
     return f"{escaped}\n{_OPENING}\n{textwrap.fill(' '.join(sorted(set(digests))), 110)}\n#}}\n"
 

@@ -4,7 +4,7 @@ import re
 from typing import Literal
 
 from docvqa.answers.values import without_thousands
-from docvqa.core.events import Look
+from docvqa.core.events import Look, Purpose
 from docvqa.core.geometry import Box
 from docvqa.core.questions import Evidence
 from docvqa.storage import Record
@@ -16,7 +16,7 @@ def evidence_of(record: Record) -> tuple[list[Evidence], Literal["cited", "look"
     places = [
         Evidence(page=look.page, box=_part(look.box, record, look.page))
         for look in record.events
-        if isinstance(look, Look) and look.purpose == "look" and look.page is not None
+        if isinstance(look, Look) and look.purpose == Purpose.LOOK and look.page is not None
         if record.answer and _holds(look.reply, record.answer)
     ]
     return list(dict.fromkeys(places)), "look"

@@ -34,7 +34,6 @@ _ON_A_PAGE = {
 }
 
 # These looks only choose a crop. What they show never reaches the model that answers.
-_SEARCHING = ("probe", "propose")
 _RESOLVED_PIXELS = 2_000_000
 _ENOUGH_DENSITY = 0.5
 _ENOUGH_PIXELS = 20_000
@@ -75,7 +74,7 @@ def miss_of(result: Result, record: Record, manifest: Manifest) -> Miss | None:
         return Miss(FAILED, FAILED)
     if record.status == "forced" or record.exhausted:
         return Miss(OUT_OF_BUDGET, OUT_OF_BUDGET)
-    looks = [e for e in record.events if isinstance(e, Look) and e.purpose not in _SEARCHING]
+    looks = [e for e in record.events if isinstance(e, Look) and not e.is_crop_search]
     seen = ((_how_seen(place, looks, record, manifest), place) for place in result.item.evidence)
     reason, place = min(seen, key=lambda pair: REASONS.index(pair[0]))
     if reason == NEVER_LOOKED and any(look.page is None and not _on_sheet(look) for look in looks):

@@ -15,7 +15,7 @@ _EXAMPLE_CHARACTERS = 300
 
 
 class EarlyWarning:
-    """Warns once. Errors are left out, since each is logged and many in a row stop the run."""
+    """Warns once that most episodes go wrong alike. Errors are left out, since each is logged anyway."""
 
     def __init__(self) -> None:
         self._episodes = 0
@@ -28,14 +28,20 @@ class EarlyWarning:
         self._episodes += 1
         for way in _ways(record):
             # Messages that differ only in their numbers, such as token counts, are one way.
-            self._ways[key := re.sub(r"\d+", "", way)] += 1
+            key = re.sub(r"\d+", "", way)
+            self._ways[key] += 1
             if self._episodes >= _FEWEST_EPISODES and self._ways[key] >= _SHARE * self._episodes:
                 self._warned = True
-                replies = [event.raw or event.reasoning for event in record.events if isinstance(event, Step)]
-                example = f" The last reply of {record.question_id} was: " if replies else ""
-                example += repr(replies[-1][:_EXAMPLE_CHARACTERS]) if replies else ""
+                example = _last_reply(record)
                 log.warning("%d of the first %d episodes %s%s", self._ways[key], self._episodes, way, example)
                 return
+
+
+def _last_reply(record: Record) -> str:
+    replies = [event.raw or event.reasoning for event in record.events if isinstance(event, Step)]
+    if not replies:
+        return ""
+    return f" The last reply of {record.question_id} was: {replies[-1][:_EXAMPLE_CHARACTERS]!r}"
 
 
 def _ways(record: Record) -> list[str]:

@@ -9,6 +9,7 @@ from docvqa.benchmarks import Selection
 from docvqa.config.begun import as_begun
 from docvqa.config.schema import Job, RunConfig
 from docvqa.core.errors import CostLimitReached, SetupError
+from docvqa.core.solver import Feature
 from docvqa.reports.summary import Summary, summarise, write_derived
 from docvqa.reports.viewer.report import closing_report
 from docvqa.runner.blocking import run_blocking, stopping_on_signals, unless_interrupted
@@ -77,7 +78,7 @@ async def evaluate_on(
             for result in known.values()
             if result.outcome.final and result.outcome.trial <= config.trials
         ]
-        check_open_files(min(len(missing), config.max_concurrency), "sandbox" in config.uses)
+        check_open_files(min(len(missing), config.max_concurrency), Feature.SANDBOX in config.uses)
         hooks.begin(done, len(missing))
         scheduler = Scheduler(services, opened.writer, hooks)
         with stopping_on_signals(scheduler.stop):

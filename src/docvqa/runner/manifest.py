@@ -13,6 +13,7 @@ import yaml
 from docvqa.benchmarks import Selection
 from docvqa.config.schema import Job
 from docvqa.core.fingerprint import describe, fingerprint
+from docvqa.core.solver import Feature
 from docvqa.prompts import Prompts
 from docvqa.runner.judge import with_reviewers
 from docvqa.runner.resume import RunRequest, shard_samples
@@ -59,7 +60,7 @@ def run_request(job: Job, selection: Selection, sandbox: ProcessSandbox, redact:
         packages=package_versions(),
         git_revision=git_revision(),
         dataset_revision=selection.revision,
-        sandbox=sandbox.in_force if "sandbox" in config.uses else {},
+        sandbox=sandbox.in_force if Feature.SANDBOX in config.uses else {},
     )
     manifest = Manifest(
         run_id=config.run_id,

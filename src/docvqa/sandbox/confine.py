@@ -42,7 +42,7 @@ IOCTLS = (0x5401, 0x5413, 0x541B, 0x5421, 0x5450, 0x5451)
 
 
 class Confinement:
-    """`landlock` is the kernel's version of it, or 0. A layer counts only once a child has applied it."""
+    """The layers of confinement that a child process was able to apply. `landlock` is its version, or 0."""
 
     def __init__(self, wanted: bool, scratch: Path) -> None:
         self.landlock = 0
@@ -84,7 +84,7 @@ class Confinement:
 
 
 def _readable_folders() -> list[Path]:
-    """Library folders, never a whole prefix: a project may live under /usr, or be its own venv."""
+    """Lists library folders, and never a whole prefix: a project may live under /usr, or be its own venv."""
     folders = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
     folders += [f"{sys.base_prefix}/lib", *SYSTEM_FOLDERS.split()]
     for package in (numpy, PIL):

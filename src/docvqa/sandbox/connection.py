@@ -20,7 +20,7 @@ class Dropped(Exception):
 
 
 class WorkerConnection:
-    """`close` undoes as much of `open` as was done."""
+    """A worker's process, socket and output. `close` undoes as much of `open` as was done."""
 
     def __init__(self, launcher: Launcher, thread: Executor, config: SandboxConfig) -> None:
         self.output = Output(2000)
@@ -37,7 +37,7 @@ class WorkerConnection:
         self._reader, self._writer = await asyncio.open_unix_connection(sock=self._socket, limit=MB)
 
     async def close(self) -> int:
-        """The worker's exit code. Its folder is gone when this returns."""
+        """Ends the worker, removes its folder and returns its exit code."""
         loop = asyncio.get_running_loop()
         self.signal(signal.SIGKILL)
         if self._pipe >= 0:
@@ -62,13 +62,13 @@ class WorkerConnection:
             self._writer.write(payload)
 
     async def drain(self) -> None:
-        """A worker's death is for `receive` to report."""
+        """Waits for what was sent to be taken. A worker's death is for `receive` to report."""
         assert self._writer is not None
         with suppress(ConnectionError):
             await self._writer.drain()
 
     async def receive(self) -> tuple[wire.Message, bytes]:
-        """Raises `Dropped` once the worker is gone."""
+        """Returns the next message and its payload, or raises `Dropped` once the worker is gone."""
         try:
             text_size, payload_size = wire.HEADER.unpack(await self._reader.readexactly(wire.HEADER.size))
             if text_size > self._config.max_message_mb * MB or payload_size > pixels.MAX_STRIP_BYTES:
@@ -79,7 +79,7 @@ class WorkerConnection:
             raise Dropped from error
 
     def collect_output(self) -> None:
-        """Take what is left in the pipe, without following a writer that keeps filling it."""
+        """Takes what is left in the pipe, without following a writer that keeps filling it."""
         for _ in range(16):
             if not self._read_output():
                 return
@@ -138,14 +138,14 @@ class Output:
         self._add(text)
 
     def text(self) -> str:
-        """Within the limit, unless that is too small to say that it was clipped."""
+        """Returns the output within the limit, unless that is too small to say that it was clipped."""
         if self._length <= self._limit:
             return self._head
         half = self._half
         return self._head[:half] + self._marker + self._tail[len(self._tail) - half :]
 
     def clipped(self) -> str:
-        """What `text` leaves out, as far as it was kept."""
+        """Returns what `text` leaves out, as far as it was kept."""
         return self._head[self._half : self._length - self._half] if self._length > self._limit else ""
 
     @property

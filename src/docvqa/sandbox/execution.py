@@ -56,7 +56,7 @@ class Execution:
         self._one_image = asyncio.Lock()
 
     async def run(self, code: str, number: int) -> CellReport:
-        """Raises `Dropped` for the worker's faults."""
+        """Runs a cell to its end, and raises `Dropped` for the worker's faults."""
         self._worker.signal(signal.SIGCONT)
         self._worker.send({"code": code, "number": number})
         self._start(self._listen)

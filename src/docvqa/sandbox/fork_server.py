@@ -59,7 +59,7 @@ class ForkServer:
             self._control.sendall(NUMBER.pack(self._spawn(*descriptors) if pid == SPAWN else self.reap(pid)))
 
     def reap(self, pid: int) -> int:
-        """Until this is asked for, a dead worker keeps its id, so the host cannot signal a stranger."""
+        """Ends a worker and returns its exit code. Only this frees its id, so no stranger is signalled."""
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
         _, status = os.waitpid(pid, 0)
@@ -111,7 +111,7 @@ class ForkServer:
 
 
 def remove(folder: Path) -> None:
-    """`shutil.rmtree` gives up on folders that are unreadable or nested a thousand deep."""
+    """Removes a folder, also one that is too deep or unreadable for `shutil.rmtree`."""
     with suppress(OSError):
         folder.rmdir()
     if folder.exists():

@@ -47,7 +47,7 @@ class ProcessSandbox:
 
     @property
     def in_force(self) -> dict[str, bool | int | str]:
-        """For a run's manifest. `landlock_abi` is 0 without Landlock."""
+        """The confinement, as a run's manifest stores it. `landlock_abi` is 0 without Landlock."""
         return {
             "isolation": self._config.isolation,
             "landlock": bool(self._layers.landlock),
@@ -171,7 +171,9 @@ class ProcessRepl:
 
         text = output.text()
         if notes:
-            text += "\n" * (text[-1:] not in ("", "\n")) + "".join(f"[{note}]\n" for note in notes)
+            if text and not text.endswith("\n"):
+                text += "\n"
+            text += "".join(f"[{note}]\n" for note in notes)
         submission = execution.submission
         seconds = execution.meter.seconds
         return CellResult(text, submission, failed and not submission, restarted, seconds, output.clipped())

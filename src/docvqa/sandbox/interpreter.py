@@ -104,7 +104,7 @@ class Interpreter:
                     )
 
     def _reset_streams(self) -> None:
-        """A cell may have closed or replaced them. Unbuffered, so that a crash loses no output."""
+        """Reopens the streams, which a cell may have closed. Unbuffered, they lose nothing in a crash."""
         os.dup2(self._output, 1)
         os.dup2(self._output, 2)
         sys.stdin = io.StringIO()

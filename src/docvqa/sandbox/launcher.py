@@ -64,7 +64,7 @@ class ForkServerProcess:
         return self._receive()
 
     def reap(self, pid: int) -> int:
-        """The worker's exit code, which is minus the signal that ended it."""
+        """Ends a worker and returns its exit code, which is minus the signal that ended it."""
         try:
             self._control.sendall(NUMBER.pack(pid))
             return self._receive()
@@ -125,7 +125,7 @@ class Launcher:
 
 
 def _environment() -> dict[str, str]:
-    """Nothing of the host's but where its code and libraries are."""
+    """Returns the fork server's variables: nothing of the host's but where its code and libraries are."""
     environment = {
         **ENVIRONMENT,
         "PYTHONPATH": os.pathsep.join(str(Path(p).absolute()) for p in sys.path if p),

@@ -184,7 +184,7 @@ def to_picture(image: Image.Image) -> Picture:
 
 
 def track_origins() -> None:
-    """These helpers draw on a blank image, which would lose where their argument came from."""
+    """Patches the Pillow helpers that draw on a blank image, so that their results keep their origin."""
     pillow: Any = ImageOps
     pillow.expand, pillow.pad = _passing_origin(ImageOps.expand), _passing_origin(ImageOps.pad)
     enhancer: Any = ImageEnhance._Enhance

@@ -28,7 +28,7 @@ class Meter:
 
     @contextmanager
     def waiting(self) -> Iterator[None]:
-        """The host is working for the cell."""
+        """Leaves out the time in which the host works for the cell."""
         self._settle()
         self._owed += 1
         try:
@@ -39,7 +39,7 @@ class Meter:
 
     @contextmanager
     def computing(self) -> Iterator[None]:
-        """The host is making pixels for the cell, which pays for the CPU time but not for the wait."""
+        """Charges the host's CPU time on the cell's pixels, but not the wait for them."""
         account: list[float] = []
         token = cpu_account.set(account)
         try:
@@ -50,7 +50,7 @@ class Meter:
             self.seconds += sum(account)
 
     def sample(self, interval: float) -> None:
-        """No more than `interval` of sleep is charged: a late sample means that the host was busy."""
+        """Charges the time since the last sample. Sleep past `interval` is free, since the host was busy."""
         self._settle()
         free, self._free = min(self._free, interval), 0
         before, self._cpu = self._cpu, self._cpu_time()
@@ -79,14 +79,14 @@ class Meter:
 
 
 def _stat(process: Path) -> list[bytes]:
-    """The fields after the command's name, as in proc_pid_stat(5)."""
+    """Returns the fields after the command's name, as in proc_pid_stat(5)."""
     with suppress(OSError):
         return (process / "stat").read_bytes().rpartition(b")")[2].split()
     return []
 
 
 def overfull(folder: Path, max_bytes: int) -> bool:
-    """A folder that cannot be measured counts as full."""
+    """Whether a folder holds too many bytes or files, or cannot be measured."""
     pending, files, size = [str(folder)], 0, 0
     try:
         while pending:

@@ -45,7 +45,7 @@ def describe(image: Image.Image) -> Message:
 
 
 def blank(description: Message) -> Image.Image:
-    """The image that `describe` described, ready for its strips."""
+    """Makes the image that `describe` described, ready for its strips."""
     try:
         image = Image.new(description["mode"], decode_size(description["size"]))
         if palette := description["palette"]:

@@ -46,7 +46,7 @@ def check_view(view: View, max_pixels: int) -> None:
 
 
 def check_operation(op: Crop | Resize, size: Size, max_pixels: int) -> None:
-    """`size` is that of the image that `op` is applied to."""
+    """Raises `ValueError` unless `op` may be applied to an image of `size`."""
     check_size(op.size, max_pixels)
     if isinstance(op, Crop):
         if max(map(abs, op.box)) > MAX_COORDINATE:
@@ -83,7 +83,7 @@ class PictureValidator:
         return self._pages
 
     def export(self, value: Any) -> Any:
-        """Encode a value for the worker, which may from now on name the pictures in it."""
+        """Encodes a value for the worker, which may from now on name the pictures in it."""
         return wire.encode(value, self._give)
 
     def admit(self, picture: Picture) -> Picture:
@@ -99,7 +99,7 @@ class PictureValidator:
         return picture
 
     def admit_pixels(self, size: Size) -> None:
-        """Count an edited image against what the host will store for one REPL."""
+        """Counts an edited image against what the host will store for one REPL."""
         _ = self.pages
         try:
             check_size(size, self._config.max_image_pixels)

@@ -47,7 +47,7 @@ def encode_answer(answer: Any) -> Any:
 
 
 def _table(frame: Any) -> Any:
-    """A pandas table iterates over its column names, which are never what is meant."""
+    """Returns a pandas table's cells. Iterating over it would give its column names."""
     if frame.size > MAX_ITEMS:
         raise ValueError(f"The table has more than {MAX_ITEMS:,} cells.")
     return frame.squeeze() if 1 in frame.shape else frame.to_dict("records")

@@ -24,7 +24,7 @@ class ProtocolError(Exception):
 
 
 def frame(message: Message, payload_size: int = 0) -> bytes:
-    """All of a frame but its payload, which the caller sends next without copying it."""
+    """Makes all of a frame but its payload, which the caller sends next without copying it."""
     text = json.dumps(message, separators=(",", ":")).encode()
     return HEADER.pack(len(text), payload_size) + text
 
@@ -40,7 +40,7 @@ def parse(text: bytes) -> Message:
 
 
 def encode(value: Any, other: Callable[[Any], Any], depth: int = 0) -> Any:
-    """`other` is given each picture and each foreign object, and returns what to send for it."""
+    """Encodes a value as JSON data. `other` says what to send for each picture and each foreign object."""
     if depth > MAX_DEPTH:
         raise ValueError(f"The value is nested more than {MAX_DEPTH} deep, or contains itself.")
     if value is None or isinstance(value, bool | int | float | str):
@@ -55,7 +55,7 @@ def encode(value: Any, other: Callable[[Any], Any], depth: int = 0) -> Any:
 
 
 def decode(data: Any, picture: Callable[[Picture], Any], depth: int = 0) -> Any:
-    """`picture` is given each picture, and returns what stands for it on this side."""
+    """Decodes what `encode` made. `picture` says what stands for each picture on this side."""
     if depth > MAX_DEPTH:
         raise ProtocolError("a value is nested too deeply")
     match data:

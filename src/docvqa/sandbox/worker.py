@@ -57,7 +57,7 @@ def _limit_resources(config: SandboxConfig) -> None:
 
 
 def _limit_threads(limit: int) -> None:
-    """For a clear error. The host counts threads too, since the kernel's limit is per user."""
+    """Makes one thread too many raise a clear error. The host counts too: the kernel's limit is per user."""
     start, ours = threading.Thread.start, threading.active_count()
 
     def start_within_limit(self: threading.Thread) -> None:

@@ -5,14 +5,14 @@ from importlib import import_module
 from docvqa.core.errors import SetupError
 from docvqa.core.settings import allow_local_imports
 from docvqa.scoring.base import Scorer
-from docvqa.scoring.choice import ChoiceScorer, read_choice, with_options
+from docvqa.scoring.choice import ChoiceScorer
 from docvqa.scoring.docvqa2026 import Docvqa2026Scorer
 from docvqa.scoring.matching import AnlsScorer, ExactScorer, VisualNeedleScorer
 from docvqa.scoring.metrics import Metric, Scored, metric
 from docvqa.scoring.mmlongbench import MmLongBenchScorer
 from docvqa.scoring.value import ValueScorer
 
-__all__ = ["Metric", "Scored", "Scorer", "metric", "read_choice", "scorer", "with_options"]
+__all__ = ["Metric", "Scored", "Scorer", "metric", "scorer"]
 
 _SCORERS: dict[str, Scorer] = {
     "anls": AnlsScorer(),
@@ -32,7 +32,7 @@ def is_shipped(name: str) -> bool:
 
 
 def scorer(name: str) -> Scorer:
-    """A shipped scorer, or the user's own by the name that `name_of` gives it. That imports their code."""
+    """Returns a shipped scorer, or imports the user's own by the name that `name_of` gives it."""
     if name in _SCORERS:
         return _SCORERS[name]
     if "." not in name:
@@ -54,5 +54,5 @@ def scorer(name: str) -> Scorer:
 
 
 def name_of(own: Scorer) -> str:
-    """How a run stores a scorer of the user's own: its class, and then its settings as JSON."""
+    """Returns the name under which a run stores a user's scorer: its class, and then its settings as JSON."""
     return f"{type(own).__module__}.{type(own).__name__} {own.model_dump_json()}".removesuffix(" {}")

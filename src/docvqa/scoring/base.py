@@ -15,10 +15,10 @@ class Scorer(Settings):
 
     @abstractmethod
     def score(self, answer: str, item: Item) -> float:
-        """From 0 to 1. The item has a gold answer."""
+        """Scores an answer from 0 to 1. The item has a gold answer."""
 
     def vote_key(self, answer: str, item: Item) -> str:
-        """Equal for answers that vote together. It never depends on the gold."""
+        """Returns a key that is equal for answers that vote together. It never depends on the gold."""
         return value_key(answer)
 
     def abstains(self, answer: str) -> bool:
@@ -35,7 +35,7 @@ def squeezed(text: str) -> str:
 
 
 def bare(text: str) -> str:
-    """Without case, extra whitespace, surrounding quotes or a final full stop."""
+    """Returns the text without case, extra whitespace, surrounding quotes or a final full stop."""
     return " ".join(composed(text).casefold().split()).strip(_WRAPPING).removesuffix(".").strip(_WRAPPING)
 
 
@@ -44,7 +44,7 @@ def is_abstention(answer: str) -> bool:
 
 
 def similarity(first: str, second: str, least: float) -> float:
-    """One minus the edit distance over the longer length, or 0 when that is below `least`."""
+    """Returns one minus the edit distance over the longer length, or 0 when that is below `least`."""
     from Levenshtein import distance
 
     shorter, longer = sorted((len(first), len(second)))

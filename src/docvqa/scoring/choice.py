@@ -56,13 +56,13 @@ class ChoiceScorer(Scorer):
 
 
 def with_options(question: str, options: Sequence[str]) -> str:
-    """The question as a solver is asked it: a line such as `(A) text` for each option."""
+    """Writes the question as a solver is asked it, with a line such as `(A) text` for each option."""
     lettered = [f"({letter}) {text}" for letter, text in zip(ascii_uppercase, options, strict=False)]
     return "\n".join([question, *lettered])
 
 
 def read_choice(reply: str, options: Sequence[str]) -> str | None:
-    """The capital letter that `reply` chooses. Without `options`, any letter may be one."""
+    """Returns the capital letter that `reply` chooses. Without `options`, any letter may be one."""
     letters = ascii_uppercase[: len(options) or None]
     reply = composed(reply[-_LONGEST_REPLY:])
     text = _plain(reply)
@@ -86,7 +86,7 @@ def _plain(reply: str) -> str:
 
 
 def _whole(text: str, options: Sequence[str]) -> str | None:
-    """Text that is nothing but a letter or one option's words."""
+    """Reads a text that is nothing but a letter or one option's words."""
     alone = _ALONE.fullmatch(text.strip())
     if alone and alone[1].upper() in ascii_uppercase[: len(options) or None]:
         return alone[1].upper()
@@ -100,7 +100,7 @@ def _by_text(text: str, options: Sequence[str]) -> str | None:
 
 
 def _opening(text: str, options: Sequence[str]) -> str | None:
-    """The letter that opens `text`, unless a second letter or another option's words come straight after."""
+    """Returns the letter that opens `text`, unless a second letter or another option's words follow it."""
     found = _OPENING.match(text)
     if found is None:
         return None
@@ -111,7 +111,7 @@ def _opening(text: str, options: Sequence[str]) -> str | None:
 
 
 def _undeclared(text: str, options: Sequence[str]) -> str | None:
-    """A verdict outweighs the options that its explanation goes on to name."""
+    """Reads a reply that declares no answer. A verdict outweighs the options that its reasons name."""
     lines = text.split("\n")
     if lines[1:] and not _ALONE.fullmatch(lines[-2]) and (letter := _whole(lines[-1], options)):
         return letter
@@ -130,14 +130,14 @@ def _letter_of(found: re.Match[str]) -> str:
 
 
 def _letters_named(text: str, options: Sequence[str]) -> set[str]:
-    """Of the options, outside their own words, as in "Vitamin C"."""
+    """Finds the options' letters in a text, outside the options' own words, as in "Vitamin C"."""
     for option in options:
         text = text.replace(option, "") if len(option) > 1 else text
     return {_letter_of(found) for found in _BARE.finditer(text)} & set(ascii_uppercase[: len(options)])
 
 
 def _trusted(found: re.Match[str], options: Sequence[str]) -> str | None:
-    """Its letter, unless the sentence around it is in doubt."""
+    """Returns a match's letter, unless the sentence around it is in doubt."""
     text, start, letter = found.string, found.start(), _letter_of(found)
     line = text[start:].partition("\n")[0].lstrip()
     if _OPENING.match(line) and _opening(line, options) is None:

@@ -43,7 +43,7 @@ class ExactScorer(Scorer):
         return float(given in map(self.reading, gold.answers) and given not in map(self.reading, gold.wrong))
 
     def reading(self, text: str) -> str:
-        """A gold that is only a quote or a full stop must not equal the empty answer."""
+        """Returns the text as it is compared. A lone quote or full stop stays, so it is no empty answer."""
         return bare(text) or text.strip()
 
 
@@ -66,10 +66,10 @@ def _reading(text: str) -> str:
     folded = " ".join(_MINUS_AND_CURRENCY.sub(r"\1-", text).casefold().split())
     parts = _NUMBER.split(without_thousands(_ARTICLE.sub("", folded.strip("\"'“” "))))
     # Every second part is a number. Two numbers stay apart, so that "1, 2" is not "12".
-    between = range(2, len(parts) - 1)
-    reading = "".join(
-        part if index % 2 else _letters(part) or " " * (index in between) for index, part in enumerate(parts)
-    )
+    for index in range(0, len(parts), 2):
+        between_numbers = 0 < index < len(parts) - 1
+        parts[index] = _letters(parts[index]) or (" " if between_numbers else "")
+    reading = "".join(parts)
     return _DIGITS.get(reading, reading) or folded
 
 

@@ -17,7 +17,7 @@ CV_BENCH_WEIGHTS = {"ADE20K": 0.25, "COCO": 0.25, "Omni3D": 0.5}
 
 
 class Scored(NamedTuple):
-    """`answer` is None when the episode gave none."""
+    """An answer with its question and its score. `answer` is None when the episode gave none."""
 
     item: Item
     answer: str | None
@@ -41,7 +41,7 @@ def cv_bench(rows: Sequence[Scored]) -> float:
 
 
 def answerable_f1(rows: Sequence[Scored]) -> float:
-    """MMLongBench-Doc's F1. An episode without an answer counts as a wrong attempt, as it does there."""
+    """Computes MMLongBench-Doc's F1. An episode without an answer is a wrong attempt, as it is there."""
     answerable = [row for row in rows if row.item.gold and NOT_ANSWERABLE not in row.item.gold.answers]
     attempts = sum(bare(row.answer or "") != bare(NOT_ANSWERABLE) for row in rows)
     earned = sum(row.score for row in answerable)

@@ -30,7 +30,7 @@ class MmLongBenchScorer(Scorer):
 
 
 def _type_of(gold: str) -> str:
-    """For questions that state no type, such as the user's own."""
+    """Guesses a gold answer's type, for questions that state none, such as the user's own."""
     if gold.startswith("[") and _values(gold) is not None:
         return "List"
     if re.fullmatch(r"-?\d+", gold):
@@ -81,7 +81,7 @@ _RULES = {"Int": _integer, "Float": _decimal, "List": _list}
 
 
 def _values(text: str) -> list[str] | None:
-    """Cleaned and sorted. None for text that opens a list and is none."""
+    """Returns a text's values, cleaned and sorted, or None if it opens a list and is none."""
     if not text.startswith("["):
         return [_cleaned(text)]
     if len(text) > _LONGEST_LIST:

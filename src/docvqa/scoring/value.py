@@ -30,18 +30,18 @@ class ValueScorer(Scorer):
         return self._key(answer, asked_scale(item.text))
 
     def needs_judge(self, answer: str, item: Item) -> bool:
-        """A sentence can be said in other words, and 01/02/2024 may or may not be 1 February."""
+        """Whether a miss may be right: a sentence in other words, or 01/02/2024 for 1 February."""
         if item.options or self.score(answer, item) or self._is_plainly_wrong(answer, item):
             return False
         return any(is_sentence(gold) or may_be_same(answer, gold) for gold in gold_of(item).answers)
 
     def _same(self, answer: str, gold: str, item: Item) -> bool:
-        """Where the question asks for millions, 1577 is also $1,577 million."""
+        """Whether two texts agree. Where the question asks for millions, 1577 is also $1,577 million."""
         scales = {None, asked_scale(item.text)}
         return any(agree(self._key(answer, scale), self._key(gold, scale)) for scale in scales)
 
     def _key(self, text: str, scale: str | None = None) -> str:
-        """A model is told to say "Unknown", whichever word the gold has for that."""
+        """Returns a text's key. All abstentions share one, since a model is told to say "Unknown"."""
         return value_key("Unknown" if text.strip() and self.abstains(text) else text, scale=scale)
 
     def _is_plainly_wrong(self, answer: str, item: Item) -> bool:

@@ -11,7 +11,7 @@ from docvqa.scoring.base import Scorer
 
 
 class Tally(NamedTuple):
-    """`answer` is the commonest spelling among the `votes` answers that vote together."""
+    """A group of `votes` answers that vote together. `answer` is their commonest spelling."""
 
     answer: str
     votes: int
@@ -20,7 +20,7 @@ class Tally(NamedTuple):
 
 
 def tally(answers: Iterable[str], item: Item, scorer: Scorer, abstain_weight: float = 1) -> list[Tally]:
-    """The groups of answers that vote together, the winner first. An empty answer has no vote."""
+    """Groups the answers that vote together, the winner first. An empty answer has no vote."""
     return rank(
         answers, item.id, lambda one: (scorer.vote_key(one, item), scorer.abstains(one)), abstain_weight
     )
@@ -29,7 +29,7 @@ def tally(answers: Iterable[str], item: Item, scorer: Scorer, abstain_weight: fl
 def rank(
     answers: Iterable[str], question_id: str, read: Callable[[str], tuple[str, bool]], abstain_weight: float
 ) -> list[Tally]:
-    """`read` gives an answer's vote key, and whether it abstains.
+    """Tallies answers by `read`, which gives an answer's vote key and whether it abstains.
 
     A tie never goes to an abstention. Any other is broken by a hash of the question id, so it is repeatable.
     """
@@ -47,7 +47,7 @@ def rank(
 
 
 def _tie_break(question_id: str, vote_key: str) -> bytes:
-    """Sorting by the key itself would favour option A and small numbers, and so bias SC at an even k."""
+    """Orders tied keys by a hash. Their own order would favour option A and small numbers, and bias SC."""
     return hashlib.sha256(f"{question_id}\0{vote_key}".encode(errors="surrogatepass")).digest()
 
 
@@ -56,6 +56,7 @@ _SAFE_LEAD = 3
 
 
 def settled(ranked: Sequence[Tally], trials_left: int, rule: EarlyStop) -> bool:
-    """`certain`: the leader cannot be caught. `lead3`: that, or it leads by three votes."""
-    first, second = [*(group.weight for group in ranked[:2]), 0, 0][:2]
-    return first - second > trials_left or (rule == "lead3" and first - second >= _SAFE_LEAD)
+    """Whether voting can stop: the leader cannot be caught or, under `lead3`, leads by three votes."""
+    first = ranked[0].weight if ranked else 0
+    lead = first - ranked[1].weight if len(ranked) > 1 else first
+    return lead > trials_left or (rule == "lead3" and lead >= _SAFE_LEAD)

@@ -22,12 +22,12 @@ class Session(Protocol):
     def read(self, choice: Choice) -> Step: ...
 
     def correction(self, step: Step) -> str | None:
-        """The template that tells the model why the step cannot be acted on, if it cannot."""
+        """Names the template that tells the model why the step cannot be acted on, if it cannot."""
 
     async def act(self, step: Step) -> tuple[Observation | None, Answer | None]: ...
 
     async def last_answer(self, step: Step, choice: Choice) -> Answer:
-        """The answer in the reply to the last call, when the tools are closed."""
+        """Reads the answer in the reply to the last call, when the tools are closed."""
 
 
 class Actions(Settings):
@@ -36,11 +36,11 @@ class Actions(Settings):
     def uses(self) -> frozenset[Use]: ...
 
     async def attachments(self, episode: Episode) -> list[str | Picture]:
-        """What goes before the task in the first message."""
+        """Returns what goes before the task in the first message."""
         return []
 
     async def schemas(self, episode: Episode, tools: Tools, uses: frozenset[Use]) -> tuple[ToolSchema, ...]:
-        """The tools that requests declare to the endpoint."""
+        """Returns the tools that requests declare to the endpoint."""
         return ()
 
     @abstractmethod

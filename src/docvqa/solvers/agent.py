@@ -8,11 +8,11 @@ from pydantic import NonNegativeInt, PositiveInt, model_validator
 
 from docvqa.core.episode import Episode
 from docvqa.core.errors import BudgetName, ContextOverflow, SolverFailure
-from docvqa.core.events import Observation, Prompt, Step
+from docvqa.core.events import Observation, Prompt, Purpose, Step
 from docvqa.core.messages import Message, system, user
 from docvqa.core.models import Choice, Options, Role
 from docvqa.core.settings import Added
-from docvqa.core.solver import Ability, Answer, Solver, Use, using
+from docvqa.core.solver import Ability, Answer, Feature, Solver, Use, using
 from docvqa.solvers.actions import Actions, Session, Tools
 from docvqa.solvers.history import History
 from docvqa.solvers.prompt import as_example, example_turns, prompt_uses, read_examples, task_text
@@ -20,7 +20,10 @@ from docvqa.tools import ResetHistory, Tool, Variable
 
 
 class Agent(Solver):
-    """`sections`, `task`, `cue` and `examples` name prompt templates. None switches a part off."""
+    """A solver whose reasoner acts in turns, until it answers or a budget ends.
+
+    `sections`, `task`, `cue` and `examples` name prompt templates. None switches a part off.
+    """
 
     actions: Actions
     history: History
@@ -100,7 +103,7 @@ class Agent(Solver):
         while True:
             messages = self.history.messages(episode.events, cue, episode.prompts)
             try:
-                return (await episode.ask(self.role, messages, "step", options)).first
+                return (await episode.ask(self.role, messages, Purpose.STEP, options)).first
             except ContextOverflow:
                 fold = self.history.fold(episode.events)
                 if fold is None:
@@ -110,7 +113,7 @@ class Agent(Solver):
     def _cue(self, episode: Episode, turn: int, cap: int) -> str:
         if self.cue is None:
             return ""
-        looks_left = episode.ledger.looks_left if prompt_uses(self.uses) & {"vlm", "display"} else None
+        looks_left = episode.ledger.looks_left if prompt_uses(self.uses) & {"vlm", Feature.DISPLAY} else None
         return episode.render(self.cue, turn=turn, turn_cap=cap, looks_left=looks_left)
 
     async def _prompt(self, episode: Episode, cap: int) -> Prompt:
@@ -147,5 +150,5 @@ class Agent(Solver):
 
 
 def turn_cap(max_iterations: int, max_bonus: int, page_count: int) -> int:
-    """Long documents get a few more turns."""
+    """Returns the most turns that an agent may take. Long documents get a few more."""
     return max_iterations + math.floor(min(max_bonus, 1.5 * math.ceil(math.sqrt(max(0, page_count - 9)))))

@@ -7,17 +7,20 @@ from pydantic import NonNegativeInt
 
 from docvqa.core.concurrency import gather_or_cancel
 from docvqa.core.episode import Episode
-from docvqa.core.events import Look
+from docvqa.core.events import Purpose
 from docvqa.core.messages import user
 from docvqa.core.models import Role
 from docvqa.core.solver import Answer, Solver, Use
-from docvqa.solvers.attempts import ask_verdict, attempt, why_unanswered, with_history
+from docvqa.solvers.attempts import ask_verdict, attempt, looked_at, require_answer, with_history
 
 _VERDICT = re.compile(r"VERDICT\W+(CROPS|WHOLE)\b", re.I)
 
 
 class Arbiter(Solver):
-    """If one side has no answer, the other's stands. Without a clear verdict, the agent's does."""
+    """A solver that has a model choose between an agent's answer and one from the whole pages.
+
+    If one side has no answer, the other's stands. Without a clear verdict, the agent's does.
+    """
 
     agent: Solver
     direct: Solver
@@ -33,19 +36,13 @@ class Arbiter(Solver):
         plain, arbiter = (episode.child(name, own_last_call=True) for name in ("whole", "arbiter"))
         endings = await gather_or_cancel([attempt(self.direct, plain), attempt(self.agent, episode)])
         whole, crops = endings
-        if not isinstance(crops, Answer):
-            if not isinstance(whole, Answer):
-                raise why_unanswered([crops, whole])
-            episode.ledger.forced_by = None
-            return with_history(whole, endings)
-        if not isinstance(whole, Answer):
-            return with_history(crops, endings)
-        looks = [e for e in (*plain.events, *episode.events) if isinstance(e, Look)]
-        pages = dict.fromkeys(look.picture for look in looks if look.purpose == "shown")
-        seen = dict.fromkeys(
-            look.picture for look in looks if look.purpose not in ("shown", "probe", "propose")
-        )
-        evidence = list(seen)[max(0, len(seen) - self.max_crops) :]
+        require_answer(episode, [crops, whole])
+        if not (isinstance(crops, Answer) and isinstance(whole, Answer)):
+            return with_history(next(one for one in endings if isinstance(one, Answer)), endings)
+        events = [*plain.events, *episode.events]
+        pages = looked_at(events, lambda look: look.purpose == Purpose.SHOWN)
+        seen = looked_at(events, lambda look: look.purpose != Purpose.SHOWN)
+        evidence = seen[max(0, len(seen) - self.max_crops) :]
         text = episode.render(
             self.prompt, question=episode.question, crops=crops, whole=whole, crop_count=len(evidence)
         )

@@ -1,15 +1,16 @@
 """What the solvers that weigh other solvers' answers share: making an attempt, and asking for a verdict."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from docvqa.core.episode import Episode
 from docvqa.core.errors import RequestRejected, SolverFailure
-from docvqa.core.events import Finish
+from docvqa.core.events import Event, Finish, Look
 from docvqa.core.messages import Message
 from docvqa.core.models import Role
 from docvqa.core.solver import Answer, Solver
+from docvqa.core.views import Picture
 from docvqa.solvers.direct import ask_once
 
 Ending = Answer | SolverFailure | RequestRejected
@@ -19,7 +20,8 @@ Ending = Answer | SolverFailure | RequestRejected
 async def attempt(solver: Solver, episode: Episode) -> Ending:
     ending: Ending
     try:
-        ending = await solver.solve(episode)
+        answer = await solver.solve(episode)
+        ending = replace(answer, exhausted=answer.exhausted or episode.ledger.forced_by)
     except (SolverFailure, RequestRejected) as problem:
         ending = problem
     if episode.agent:
@@ -28,10 +30,20 @@ async def attempt(solver: Solver, episode: Episode) -> Ending:
     return ending
 
 
-def why_unanswered(endings: Sequence[Ending]) -> Exception:
-    """Returns a refusal before a failure, since a refused attempt might have been right."""
+def require_answer(episode: Episode, endings: Sequence[Ending]) -> None:
+    """Lets the episode go on if any attempt has an answer, and else raises why none has."""
     problems = [ending for ending in endings if not isinstance(ending, Answer)]
-    return max(problems, key=lambda problem: isinstance(problem, RequestRejected))
+    if len(problems) == len(endings):
+        # A refusal comes before a failure, since a refused attempt might have been right.
+        raise max(problems, key=lambda problem: isinstance(problem, RequestRejected))
+    # Each answer names the budget that forced it, and another attempt's says nothing of it.
+    episode.ledger.clear_forced()
+
+
+def looked_at(events: Iterable[Event], wanted: Callable[[Look], bool] = lambda look: True) -> list[Picture]:
+    """Lists the pictures that a solver read, each once and in order."""
+    looks = [event for event in events if isinstance(event, Look) and not event.is_crop_search]
+    return list(dict.fromkeys(look.picture for look in looks if wanted(look)))
 
 
 def with_history(answer: Answer, history: Iterable[Ending | str | None]) -> Answer:

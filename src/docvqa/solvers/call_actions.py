@@ -10,10 +10,10 @@ from pydantic import PositiveInt
 
 from docvqa.core.episode import Episode
 from docvqa.core.errors import SetupError, SolverFailure, ToolError
-from docvqa.core.events import Observation, Step
+from docvqa.core.events import Observation, Purpose, Step
 from docvqa.core.messages import ChatMessage, Message, ToolCall, user
 from docvqa.core.models import Choice, ToolSchema
-from docvqa.core.solver import Answer, Use
+from docvqa.core.solver import Answer, Feature, Use
 from docvqa.core.views import Picture
 from docvqa.solvers.actions import Actions, Session, Tools
 from docvqa.solvers.replies import bare_answer, has_answer
@@ -22,20 +22,20 @@ from docvqa.tools.look import show_reasoner
 
 
 class ToolCallActions(Actions):
-    """The first `max_pages` pages are shown at the start; the rest can be cropped all the same."""
+    """Acts by native tool calls. The first `max_pages` pages are shown, and any page can be cropped."""
 
     max_pages: PositiveInt = 10
     max_calls_per_turn: PositiveInt = 8
 
     @property
     def uses(self) -> frozenset[Use]:
-        return frozenset({"tool_calls", "display"})
+        return frozenset({Feature.TOOL_CALLS, Feature.DISPLAY})
 
     async def attachments(self, episode: Episode) -> list[str | Picture]:
         episode.named_pictures.update({f"page_{index}": page for index, page in enumerate(episode.views)})
         parts: list[str | Picture] = []
         for name, page in list(episode.named_pictures.items())[: self.max_pages]:
-            await show_reasoner(episode, page, "shown", name)
+            await show_reasoner(episode, page, Purpose.SHOWN, name)
             parts += [await _label(episode, name, page), page]
         return parts
 
@@ -64,16 +64,8 @@ async def _label(episode: Episode, name: str, picture: Picture) -> str:
     return episode.render("loop/image_label", name=name, size=size, boxes=model.boxes)
 
 
-def _arguments(call: ToolCall) -> dict[str, Any] | None:
-    try:
-        arguments = json.loads(call.arguments or "{}")
-    except (ValueError, RecursionError):
-        return None
-    return arguments if isinstance(arguments, dict) else None
-
-
 def _holds_unparsed_call(text: str) -> bool:
-    """A server leaves a call in the text when it cannot read it, or was told that no tool may be called."""
+    """Whether the server left a call in the text, since it could not read it or tools were closed."""
     return "<tool_call>" in text or "<function=" in text
 
 
@@ -94,7 +86,9 @@ class _CallSession:
         if not self._calls:
             return step
         # Servers refuse a history that holds arguments which are not a JSON object.
-        calls = tuple(call if _arguments(call) else replace(call, arguments="{}") for call in self._calls)
+        calls = tuple(
+            call if call.parsed_arguments() else replace(call, arguments="{}") for call in self._calls
+        )
         written = "\n".join(f"{call.name}({call.arguments})" for call in self._calls)
         return replace(
             step, code=written, message=replace(step.message, tool_calls=calls, replay=choice.replay)
@@ -134,7 +128,7 @@ class _CallSession:
     async def _result(self, call: ToolCall, shown: list[str | Picture]) -> str:
         if call.name not in self.tools:
             raise ToolError(f"There is no tool {call.name!r}. The tools are: {', '.join(self.tools)}.")
-        if (arguments := _arguments(call)) is None:
+        if (arguments := call.parsed_arguments()) is None:
             raise ToolError(f"The arguments must be a JSON object, and were: {call.arguments[:200]}")
         result = await self._named(
             await self.tools[call.name].call(self.episode, (), arguments), call.name, shown
@@ -145,7 +139,7 @@ class _CallSession:
         return text
 
     async def _named(self, value: Any, tool: str, shown: list[str | Picture]) -> Any:
-        """The value with each picture replaced by a name, under which it is then shown."""
+        """Replaces each picture in a value by a name, under which it is then shown."""
         if isinstance(value, Picture):
             name = f"{tool}_{self._images + 1}"
             await show_reasoner(self.episode, value, tool, name)

@@ -7,11 +7,11 @@ from typing import Any
 
 from docvqa.core.episode import Episode
 from docvqa.core.errors import OutOfBudget, SolverFailure
-from docvqa.core.events import Look, Observation, Step
+from docvqa.core.events import Look, Observation, Purpose, Step
 from docvqa.core.messages import assistant, user
 from docvqa.core.models import Choice
 from docvqa.core.repl import HostFunction, Repl
-from docvqa.core.solver import Answer, Use
+from docvqa.core.solver import Answer, Feature, Use
 from docvqa.solvers.actions import Actions, Session, Tools
 from docvqa.solvers.replies import answer_text, bare_answer, first_code_block
 from docvqa.tools import Tool, Variable
@@ -20,17 +20,16 @@ from docvqa.tools import Tool, Variable
 class CodeActions(Actions):
     @property
     def uses(self) -> frozenset[Use]:
-        return frozenset({"sandbox"})
+        return frozenset({Feature.SANDBOX})
 
     @asynccontextmanager
     async def session(self, episode: Episode, tools: Tools, max_output: int) -> AsyncIterator[Session]:
-        with episode.ledger.in_tool():
-            variables = {
-                name: await t.for_repl(episode) for name, t in tools.items() if isinstance(t, Variable)
-            }
+        variables = {
+            name: await t.for_repl(episode.for_tool()) for name, t in tools.items() if isinstance(t, Variable)
+        }
         session = _CodeSession(episode, max_output)
         functions = {name: session.function(t) for name, t in tools.items() if isinstance(t, Tool)}
-        pages = episode.pages if any("crops" in tool.uses for tool in tools.values()) else None
+        pages = episode.pages if any(Feature.CROPS in tool.uses for tool in tools.values()) else None
         variables["question"] = episode.question.text
         async with episode.sandbox.repl(variables, functions, pages) as session.repl:
             yield session
@@ -81,10 +80,10 @@ class _CodeSession:
         episode = self.episode
         start = len(episode.events)
         cell = await self.repl.run(code, self.max_output)
-        episode.ledger.spent.seconds += cell.seconds
+        episode.ledger.charge_seconds(cell.seconds)
         episode.clipped_output = cell.clipped or episode.clipped_output
         looks = [event for event in episode.events[start:] if isinstance(event, Look)]
-        displayed = [look.picture for look in looks if look.purpose == "display"]
+        displayed = [look.picture for look in looks if look.purpose == Purpose.DISPLAY]
         message = user(episode.render("loop/output", output=cell.output), *displayed)
         observation = Observation(messages=(message,), failed=cell.failed, restarted=cell.restarted)
         if cell.submission is None:

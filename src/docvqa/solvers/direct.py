@@ -8,23 +8,26 @@ from docvqa.core.episode import Episode
 from docvqa.core.events import Prompt, Step
 from docvqa.core.messages import Message, user
 from docvqa.core.models import Choice, Role
-from docvqa.core.solver import Answer, Solver, Use, using
+from docvqa.core.solver import Answer, Feature, Solver, Use, using
 from docvqa.solvers.contexts import Context
 from docvqa.solvers.replies import bare_answer
 from docvqa.util.files import reading_text
 
 
 async def ask_once(episode: Episode, role: Role, message: Message) -> Choice:
-    """A whole conversation of one request, recorded as an agent's would be."""
+    """Holds a whole conversation of one request, and records it as an agent's would be."""
     episode.record(Prompt(messages=(message,)))
     episode.turn += 1
-    reply = await episode.ask(role, [message], "step")
+    reply = await episode.ask(role, [message])
     episode.record(Step.of(reply.first))
     return reply.first
 
 
 class Direct(Solver):
-    """`prompt` names a template, which is given the text of `prompt_file` as `instructions`."""
+    """A solver that shows its `context` and the question to a model, in one call.
+
+    `prompt` names a template, which is given the text of `prompt_file` as `instructions`.
+    """
 
     operational = frozenset({"prompt_file"})
 
@@ -43,7 +46,7 @@ class Direct(Solver):
 
     @property
     def uses(self) -> frozenset[Use]:
-        sees = self.role != "lm" and self.context.uses != {"text"}
+        sees = self.role != "lm" and self.context.uses != {Feature.TEXT}
         return self.context.uses | (using(self.role, "vision") if sees else using(self.role))
 
     async def solve(self, episode: Episode) -> Answer:
@@ -53,6 +56,7 @@ class Direct(Solver):
         )
         message = user(*shown.parts, question)
         exhausted = episode.ledger.exhausted()
-        episode.ledger.take_last_looks(len(message.images))
+        if message.images:
+            episode.ledger.take_last_looks(len(message.images))
         choice = await ask_once(episode, self.role, message)
         return Answer(bare_answer(choice), full=choice.text, exhausted=exhausted)

@@ -22,7 +22,7 @@ class History(Settings):
     def messages(self, events: Sequence[Event], cue: str, prompts: Templates) -> list[Message]: ...
 
     def fold(self, events: Sequence[Event]) -> Fold | None:
-        """How to make the next request shorter, if that can be done."""
+        """Returns the event that makes the next request shorter, if that can be done."""
         return None
 
 
@@ -85,7 +85,7 @@ class Digest(History):
 
     @staticmethod
     def _before(events: Sequence[Event], window: int | None) -> int:
-        """The last turn that lies before the window."""
+        """Returns the last turn that lies before the window."""
         latest = max((event.turn for event in events if isinstance(event, Step)), default=0)
         return max(0, latest - window) if window else 0
 

@@ -19,7 +19,7 @@ _MOST_SIZE_GROUPS = 8
 
 
 def prompt_uses(uses: frozenset[Use]) -> frozenset[Use]:
-    """`uses` as templates are given it: there, `vlm` stands for a vision model of any name."""
+    """Returns `uses` as templates are given it: there, `vlm` stands for a vision model of any name."""
     return uses | {"vlm"} if roles_in(uses, "vision") else uses
 
 
@@ -76,7 +76,7 @@ def as_example(episode: Episode, example: _Example) -> Episode:
 def example_turns(
     episode: Episode, example: _Example, task: str, history: History, cues: Sequence[str]
 ) -> list[Message]:
-    """A worked example as earlier turns, each in just the form that a real turn has."""
+    """Writes a worked example as earlier turns, each in just the form that a real turn has."""
     events: list[Event] = [Prompt(messages=(user(task),))]
     turns: list[Message] = []
     for turn, (step, cue) in enumerate(zip(example.steps, cues, strict=True), start=1):

@@ -25,7 +25,7 @@ _LIST_ITEM = re.compile(r"\s*(?:[-*•]|\d+[.)])\s")
 
 
 class CodeBlock(NamedTuple):
-    """`reply` ends with the block: what follows is mostly an output that the model made up."""
+    """The code in a reply. `reply` ends with it, since what follows is mostly an output that was made up."""
 
     code: str
     reply: str
@@ -88,7 +88,7 @@ def _answer_in(text: str) -> str:
 
 
 def _in_sentence(text: str) -> str:
-    """What the one wrapper holds, in a sentence such as "The total is <answer>42</answer>"."""
+    """Returns what the one wrapper holds, in a sentence such as "The total is <answer>42</answer>"."""
     match found_forms("wrapper", text):
         case [(wrapper, content)] if _LEAD_IN.search(text, 0, wrapper.start()):
             return content.strip()
@@ -96,7 +96,7 @@ def _in_sentence(text: str) -> str:
 
 
 def _unwrapped(text: str) -> str:
-    """With each wrapper replaced by what it holds, so that a unit or a second value beside it stays."""
+    """Replaces each wrapper by what it holds, so that a unit or a second value beside it stays."""
     parts, position = [], 0
     for wrapper, content in found_forms("wrapper", text):
         if wrapper.start() >= position:
@@ -109,7 +109,7 @@ def _unwrapped(text: str) -> str:
 
 
 def _without_remark(rest: str) -> str:
-    """The answer after a marker: a fence, the paragraph below, or its line and what continues it."""
+    """Returns the answer after a marker: a fence, the paragraph below, or its line and what continues it."""
     if fenced := _FENCED.match(rest.strip()):
         return fenced[1].strip()
     lines = list(takewhile(str.strip, rest.strip().splitlines()))
@@ -129,7 +129,7 @@ def _unfenced(text: str) -> str:
 
 
 def bare_answer(choice: Choice) -> str:
-    """What follows the last marker, such as `FINAL ANSWER:`, or else the last wrapper, or else the reply."""
+    """Returns what follows the last marker, such as `FINAL ANSWER:`, else the last wrapper, else all."""
     if choice.cut_off:
         raise SolverFailure("The reply was cut off at the length limit before it gave an answer.")
     if not (answer := _answer_in(choice.text)):
@@ -138,7 +138,7 @@ def bare_answer(choice: Choice) -> str:
 
 
 def answer_text(value: Any, rules: AnswerRules) -> str:
-    """A submitted Python value, written as the benchmark wants it."""
+    """Writes a submitted Python value as the benchmark wants it."""
     written = _written(value)
     # One repr of the whole: a repr at each level would double the backslashes of the level below.
     return repr(written) if isinstance(written, list) and rules.lists == "literal" else _joined(written)

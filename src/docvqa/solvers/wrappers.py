@@ -11,12 +11,11 @@ from docvqa.answers.values import group_keys, value_key
 from docvqa.core.concurrency import gather_or_cancel
 from docvqa.core.episode import Episode
 from docvqa.core.errors import OutOfBudget
-from docvqa.core.events import Look
 from docvqa.core.messages import user
 from docvqa.core.models import Role
 from docvqa.core.solver import Answer, Solver, Use, using
 from docvqa.core.views import Picture
-from docvqa.solvers.attempts import ask_verdict, attempt, why_unanswered, with_history
+from docvqa.solvers.attempts import ask_verdict, attempt, looked_at, require_answer, with_history
 
 _CHECK = re.compile(r"VERDICT\W+(OBJECT|ACCEPT)\w*", re.I)
 # A dash or a point before a number belongs to the number.
@@ -32,17 +31,14 @@ class _Attempt:
     name: str = ""
 
     def evidence(self, most: int) -> list[Picture]:
-        """What it cited, or else what it looked at last."""
+        """Returns the images that the attempt cited, or else those that it looked at last."""
         if self.answer.evidence:
             return list(dict.fromkeys(self.answer.evidence))[:most]
-        looks = [event for event in self.episode.events if isinstance(event, Look)]
-        return list(
-            dict.fromkeys(look.picture for look in looks if look.purpose not in ("probe", "propose"))
-        )[-most:]
+        return looked_at(self.episode.events)[-most:]
 
 
 class _Examiner(Solver):
-    """`role` is the model that examines, and `max_evidence` the most images that it gets for one answer."""
+    """A solver that shows the model `role` answers, each with up to `max_evidence` images."""
 
     role: Role = "vlm"
     max_evidence: PositiveInt = 4
@@ -59,7 +55,10 @@ class _Examiner(Solver):
 
 
 class Verified(_Examiner):
-    """The first answer stands unless the checker objects and the second attempt gives an answer."""
+    """A solver that has an answer checked against its evidence, and tries once more after an objection.
+
+    The first answer stands unless the checker objects and the second attempt gives an answer.
+    """
 
     solver: Solver
     prompt: str = "wrappers/check"
@@ -89,7 +88,10 @@ class Verified(_Examiner):
 
 
 class Ensemble(_Examiner):
-    """The arbiter is not told how many gave each answer. Without its verdict, the commonest stands."""
+    """A solver that makes several attempts, and has an arbiter choose where they disagree.
+
+    The arbiter is not told how many gave each answer. Without its verdict, the commonest stands.
+    """
 
     attempts: dict[str, Solver | None]
     prompt: str = "wrappers/choose"
@@ -108,15 +110,12 @@ class Ensemble(_Examiner):
         solvers = {name: solver for name, solver in self.attempts.items() if solver}
         episodes = [episode, *(episode.child(name, own_last_call=True) for name in list(solvers)[1:])]
         endings = await gather_or_cancel(map(attempt, solvers.values(), episodes))
+        require_answer(episode, endings)
         answered = [
             _Attempt(ending, own, name)
             for ending, own, name in zip(endings, episodes, solvers, strict=True)
             if isinstance(ending, Answer)
         ]
-        if not answered:
-            raise why_unanswered(endings)
-        # The first attempt's budget says nothing of an answer that another gave.
-        episode.ledger.forced_by = None
         groups = _alike(answered)
         commonest = _best(max(groups, key=len))
         if len(groups) == 1:
@@ -129,11 +128,10 @@ class Ensemble(_Examiner):
     async def _choose(self, episode: Episode, groups: list[list[_Attempt]]) -> _Attempt | None:
         parts: list[str | Picture] = []
         for number, group in enumerate(groups, start=1):
-            evidence, answer = _best(group).evidence(self.max_evidence), _best(group).answer.text
-            parts += [
-                episode.render("wrappers/candidate", number=number, answer=answer, images=len(evidence))
-            ]
-            parts += evidence
+            best = _best(group)
+            evidence, answer = best.evidence(self.max_evidence), best.answer.text
+            label = episode.render("wrappers/candidate", number=number, answer=answer, images=len(evidence))
+            parts += [label, *evidence]
         task = episode.render(self.prompt, question=episode.question)
         found = await self.examine(episode, "arbiter", _CHOICE, *parts, task)
         if found and 1 <= int(found[1]) <= len(groups):

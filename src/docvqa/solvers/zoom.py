@@ -7,7 +7,7 @@ from docvqa.core.episode import Episode
 from docvqa.core.errors import OutOfBudget
 from docvqa.core.events import Candidate, Refinement
 from docvqa.core.geometry import Box
-from docvqa.core.solver import Use
+from docvqa.core.solver import Feature, Use
 from docvqa.core.views import View
 from docvqa.solvers.contexts import Context, Shown
 from docvqa.tools.crop_probes import Goal, Probe
@@ -30,7 +30,7 @@ class ZoomSearch(Context):
 
     @property
     def uses(self) -> frozenset[Use]:
-        return self.probe.uses | {"crops"}
+        return self.probe.uses | {Feature.CROPS}
 
     async def show(self, episode: Episode) -> Shown:
         pages = [page for page in episode.views if isinstance(page, View)]
@@ -41,19 +41,17 @@ class ZoomSearch(Context):
             # Half of the probes are kept for the descent.
             boxes = [(page, page.box) for page in pages[: max(1, self.max_probes // 2)]]
         waiting: list[_Node] = []
-        while (
-            boxes
-            and len(tried) + len(boxes) <= self.max_probes
-            and (nodes := await self._probed(episode, boxes))
-        ):
+        while len(tried) + len(boxes) <= self.max_probes:
+            nodes = await self._probed(episode.for_tool(), boxes)
             tried += nodes
             if any(self._is_leaf(c.box) and (c.score or 0) >= self.good_enough for _, c in nodes):
                 break
-            waiting = sorted(
-                [*waiting, *(node for node in nodes if not self._is_leaf(node[1].box))], key=_rank
-            )
-            page, parent = waiting.pop() if waiting else (None, None)
-            boxes = [(page, box) for box in self._quadrants(parent.box)] if page and parent else []
+            waiting += [(page, candidate) for page, candidate in nodes if not self._is_leaf(candidate.box)]
+            if not nodes or not waiting:
+                break
+            waiting.sort(key=_rank)
+            page, parent = waiting.pop()
+            boxes = [(page, box) for box in self._quadrants(parent.box)]
         if not any(candidate.score is not None for _, candidate in tried):
             return Shown(episode.views[:1], left_out=max(0, len(episode.views) - 1))
         page, best = max(tried, key=_rank)
@@ -86,6 +84,6 @@ class ZoomSearch(Context):
 
 
 def _rank(node: _Node) -> tuple[float, float]:
-    """A box without a verdict is as likely as not. Among equals, the smaller is the further along."""
+    """Ranks a box by its score, and then by how small it is. One without a verdict has even odds."""
     _, candidate = node
     return (0.5 if candidate.score is None else candidate.score), -candidate.box.area

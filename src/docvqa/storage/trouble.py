@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from pydantic import BaseModel
 
-from docvqa.core.events import Call, Event, Look, Refinement
+from docvqa.core.events import Call, Event, Look, Purpose, Refinement
 from docvqa.core.solver import Answer
 from docvqa.util.strings import pluralise
 
@@ -25,7 +25,7 @@ class Trouble(BaseModel, frozen=True):
     @classmethod
     def of(cls, events: Sequence[Event], answer: Answer | None) -> "Trouble":
         calls = [event for event in events if isinstance(event, Call)]
-        looks = [event for event in events if isinstance(event, Look) and event.purpose == "look"]
+        looks = [event for event in events if isinstance(event, Look) and event.purpose == Purpose.LOOK]
         searches = [
             event.candidates for event in events if isinstance(event, Refinement) and event.candidates
         ]
@@ -34,7 +34,7 @@ class Trouble(BaseModel, frozen=True):
             blocked=sum(call.finish_reason == "content_filter" for call in calls),
             empty=sum(not look.reply.strip() for look in looks),
             # A probe is given only the few tokens that its verdict needs.
-            cut_off=sum(call.finish_reason == "length" and call.purpose != "probe" for call in calls),
+            cut_off=sum(call.finish_reason == "length" and call.purpose != Purpose.PROBE for call in calls),
             no_verdict=unrated + (answer.checks.count(None) if answer else 0),
             attempts_lost=len(answer.lost_attempts) if answer else 0,
         )

@@ -26,7 +26,7 @@ _sources: dict[str, _Source] = {}
 
 
 def code_digests(*parts: Settings | None) -> dict[str, str]:
-    """By file, as in `package/module.py`. Comments and layout do not count."""
+    """Maps each of the user's files, as `package/module.py`, to a digest that ignores comments and layout."""
     kinds = {kind for part in parts_of(parts) for kind in type(part).__mro__ if issubclass(kind, Settings)}
     digests = {kind.__name__: _methods_digest(kind) for kind in kinds if kind.__module__ == "__main__"}
     pending = [kind.__module__ for kind in kinds if _package(kind.__module__) not in ("docvqa", "__main__")]
@@ -48,7 +48,7 @@ def _package(module: str) -> str:
 
 
 def _methods_digest(kind: type) -> str:
-    """For a class in a script or notebook, the rest of which changes from one run to the next."""
+    """Digests only the methods of a class, since the rest of its script or notebook keeps changing."""
     texts = []
     for member in vars(kind).values():
         function = member.fget if isinstance(member, property) else getattr(member, "__func__", member)
@@ -59,7 +59,7 @@ def _methods_digest(kind: type) -> str:
 
 
 def _find(name: str) -> ModuleSpec | None:
-    """A module with Python source. Nothing is imported, since the user's code may put that off on purpose."""
+    """Finds a module's Python source without importing it, which the user's code may put off on purpose."""
     if _package(name) in ("docvqa", "__main__", *sys.stdlib_module_names):
         return None
     spec = None
@@ -83,7 +83,7 @@ def _is_library(spec: ModuleSpec) -> bool:
 
 
 def _read(spec: ModuleSpec) -> _Source:
-    """Once for each time it is loaded: a process goes on running the old code after its file is edited."""
+    """Reads a module once for each load, since a process goes on running old code after a file is edited."""
     if (known := _sources.get(spec.name)) and known.spec is spec:
         return known
     try:

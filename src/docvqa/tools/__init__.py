@@ -13,7 +13,7 @@ from docvqa.tools.look import (
     LookAtPages,
     PageImages,
 )
-from docvqa.tools.mcp import McpTool, connected_tools
+from docvqa.tools.mcp import McpTool
 from docvqa.tools.navigation import ClippedOutput, Figures, Grep, PageSearch
 from docvqa.tools.overview import Overview
 from docvqa.tools.reading import Locate, LookAtImages, Read
@@ -52,5 +52,4 @@ __all__ = [
     "Tool",
     "Variable",
     "VoteProbe",
-    "connected_tools",
 ]

@@ -46,7 +46,7 @@ ImageArgument = Annotated[
 
 
 class _Described(Settings):
-    """Described to the model by the prompt `template`, or else by the class's docstring."""
+    """A part that is described to the model, by the prompt `template` or else by the class's docstring."""
 
     template: ClassVar[str | None] = None
 
@@ -57,7 +57,7 @@ class _Described(Settings):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def docstring(self) -> str | None:
-        """A field, so that a run notices when the text changes."""
+        """The class's docstring, as a field, so that a run notices when the text changes."""
         return None if self.template else inspect.cleandoc(type(self).__doc__ or "")
 
     async def describe(self, name: str, episode: Episode, uses: frozenset[Use]) -> str:
@@ -66,7 +66,7 @@ class _Described(Settings):
         return f"`{name}{self._signature()}`: {self.docstring}"
 
     async def introduction(self, name: str, episode: Episode) -> str:
-        """What it adds to the first message, before the question."""
+        """Returns what this part adds to the first message, before the question."""
         return ""
 
     def _signature(self) -> str:
@@ -80,12 +80,14 @@ class Variable(_Described):
     async def value(self, episode: Episode) -> Any: ...
 
     async def for_repl(self, episode: Episode) -> Any:
-        """The value, or a `Deferred` if the first turn should not wait for it."""
+        """Returns the value, or a `Deferred` if the first turn should not wait for it."""
         return await self.value(episode)
 
 
 class Tool(_Described):
-    """Subclasses define `async def run(self, episode, <typed arguments>)`, which runs on the host.
+    """A function that a model may call, and that runs on the host.
+
+    Subclasses define `async def run(self, episode, <typed arguments>)`.
 
     It returns plain values and pictures, and raises `ToolError` to tell the model of a mistake.
     """
@@ -95,7 +97,7 @@ class Tool(_Described):
         async def run(self, episode: Episode, *args: Any, **kwargs: Any) -> Any: ...
 
     async def parameters(self, episode: Episode) -> dict[str, Any]:
-        """The arguments as a JSON schema."""
+        """Returns the arguments as a JSON schema."""
         return _arguments(type(self)).model_json_schema()
 
     async def call(self, episode: Episode, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -106,8 +108,7 @@ class Tool(_Described):
             raise ToolError(f"{error}. The arguments are {self._signature()}.") from error
         except ValidationError as error:
             raise ToolError(_explain(error)) from error
-        with episode.ledger.in_tool():
-            return await self.run(episode, **dict(checked))
+        return await self.run(episode.for_tool(), **dict(checked))
 
     def _signature(self) -> str:
         parameters = _run_signature(type(self)).parameters.values()

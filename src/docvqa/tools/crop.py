@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from docvqa.core.episode import Episode
 from docvqa.core.geometry import Box
-from docvqa.core.solver import Use
+from docvqa.core.solver import Feature, Use
 from docvqa.core.views import Edited, Picture
 from docvqa.tools.base import ImageArgument, Tool
 from docvqa.tools.boxes import listed_boxes
@@ -16,7 +16,7 @@ from docvqa.tools.vision import box_in
 
 
 def _unquoted(value: object) -> object:
-    """Models often write the list as a string."""
+    """Reads a box that the model wrote as a string, as models often do."""
     boxes = listed_boxes(value) if isinstance(value, str) else []
     return boxes[-1] if boxes else value
 
@@ -29,14 +29,14 @@ BoxArgument = Annotated[
 
 
 class CropImage(Tool):
-    """A crop of a crop is cut from the page's own pixels."""
+    """A tool that crops an image to a box. A crop of a crop is cut from the page's own pixels."""
 
     template = "tools/crop"
     policy: CropPolicy | None = None
 
     @property
     def uses(self) -> frozenset[Use]:
-        return frozenset({"crops", *(self.policy.uses if self.policy else ())})
+        return frozenset({Feature.CROPS, *(self.policy.uses if self.policy else ())})
 
     async def describe(self, name: str, episode: Episode, uses: frozenset[Use]) -> str:
         return episode.render(str(self.template), boxes=episode.model(episode.reasoner).boxes)

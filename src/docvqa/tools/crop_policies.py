@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat
 
 from docvqa.core.concurrency import gather_or_cancel
 from docvqa.core.errors import ContextOverflow, OutOfBudget, ReplyBlocked, ToolError
-from docvqa.core.events import Candidate, Refinement
+from docvqa.core.events import Candidate, Purpose, Refinement
 from docvqa.core.geometry import Box
 from docvqa.core.messages import user
 from docvqa.core.models import Options
@@ -31,10 +31,10 @@ class CropPolicy(Settings):
 
     @abstractmethod
     async def search(self, goal: Goal, proposed: Box) -> Sequence[Candidate]:
-        """The candidates that were tried. Among equal scores, the first is chosen."""
+        """Returns the candidates that were tried. Among equal scores, the first is chosen."""
 
     async def refine(self, goal: Goal, proposed: Box) -> View:
-        """The proposal stands when no candidate got a score, or the budget allows no probe."""
+        """Returns the best crop found, or the proposal if none got a score or the budget allows no probe."""
         proposed = Box(*proposed.rounded())
         candidates: Sequence[Candidate] = ()
         with suppress(OutOfBudget):
@@ -107,8 +107,10 @@ class Lookahead(Boed):
         context = await self.probe.context(goal)
         shown = await episode.pages.encode(crop, model.images)
         text = episode.render(self.prompt, question=goal.question, boxes=model.boxes, size=shown.size)
-        reply = await ask_vlm(episode, role, [user(*context, crop, text)], "propose", Options(thinking=False))
-        episode.record_look(crop, role, "propose", goal.question, reply.first)
+        reply = await ask_vlm(
+            episode, role, [user(*context, crop, text)], Purpose.PROPOSE, Options(thinking=False)
+        )
+        episode.record_look(crop, role, Purpose.PROPOSE, goal.question, reply.first)
         if reply.first.cut_off:
             raise ContextOverflow("The proposal was cut off.")
         try:

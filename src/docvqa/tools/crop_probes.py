@@ -13,6 +13,7 @@ from pydantic import NonNegativeFloat, PositiveInt
 
 from docvqa.core.episode import Episode
 from docvqa.core.errors import ContextOverflow, ReplyBlocked
+from docvqa.core.events import Purpose
 from docvqa.core.geometry import Box
 from docvqa.core.messages import user
 from docvqa.core.models import Choice, Options, Reply, Role
@@ -26,7 +27,7 @@ _VERDICT = re.compile(r"\W*(?:answer\W+)?(yes|no)\b", re.I)
 
 @dataclass(frozen=True)
 class Goal:
-    """A crop of `source` is wanted that resolves `question`."""
+    """What a search is after: a crop of `source` that resolves `question`."""
 
     episode: Episode
     question: str
@@ -34,7 +35,7 @@ class Goal:
 
 
 def shown_page(episode: Episode, view: View) -> View:
-    """The page that `view` is part of, as the solver was given it."""
+    """Returns the page that `view` is part of, as the solver was given it."""
     for page in episode.views:
         if isinstance(page, View) and page.page == view.page and view.box.clamped(page.box) == view.box:
             return page
@@ -42,7 +43,10 @@ def shown_page(episode: Episode, view: View) -> View:
 
 
 class Probe(Settings):
-    """With `context_pixels`, the page and the source image are shown too, at up to that size."""
+    """Asks a vision model how likely a crop is to resolve a question.
+
+    With `context_pixels`, the page and the source image are shown too, at up to that size.
+    """
 
     prompt: str = "vlm/probe"
     context_pixels: PositiveInt | None = 1_000_000
@@ -60,17 +64,19 @@ class Probe(Settings):
     def chance_of_yes(self, reply: Reply) -> float | None: ...
 
     async def score(self, goal: Goal, box: Box) -> float | None:
-        """Of a box in page pixels. The caller has taken the look."""
+        """Scores a box in page pixels, with a look that the caller has paid for."""
         episode, crop = goal.episode, goal.source.region(box)
         context = await self.context(goal)
         text = episode.render(self.prompt, question=goal.question, context_images=len(context))
         try:
-            reply = await ask_vlm(episode, self.role, [user(*context, crop, text)], "probe", self.options)
+            reply = await ask_vlm(
+                episode, self.role, [user(*context, crop, text)], Purpose.PROBE, self.options
+            )
         except (ContextOverflow, ReplyBlocked):
             return None
         score = self.chance_of_yes(reply)
         verdict = "no verdict" if score is None else f"P(yes) = {score:.2f}"
-        episode.record_look(crop, self.role, "probe", goal.question, Choice(verdict))
+        episode.record_look(crop, self.role, Purpose.PROBE, goal.question, Choice(verdict))
         return score
 
     async def context(self, goal: Goal) -> list[Picture]:
@@ -82,7 +88,7 @@ class Probe(Settings):
 
 
 class VoteProbe(Probe):
-    """The share of yes among the samples that say yes or no."""
+    """Scores a crop by the share of yes among the samples that say yes or no."""
 
     samples: PositiveInt = 5
     temperature: NonNegativeFloat = 1.0
@@ -100,7 +106,7 @@ class VoteProbe(Probe):
 
 
 class LogprobProbe(Probe):
-    """P(yes) against P(no), from the log-probabilities of one token."""
+    """Scores a crop by P(yes) against P(no), from the log-probabilities of one token."""
 
     @property
     def uses(self) -> frozenset[Use]:

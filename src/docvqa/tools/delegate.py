@@ -1,6 +1,7 @@
 """Handing tasks to another solver, which spends this episode's budget."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +9,7 @@ from pydantic import PositiveInt
 
 from docvqa.core.concurrency import gather_or_cancel
 from docvqa.core.episode import Episode
-from docvqa.core.errors import SolverFailure, ToolError
+from docvqa.core.errors import OutOfBudget, SolverFailure, ToolError
 from docvqa.core.events import Finish, Look
 from docvqa.core.questions import AnswerRules
 from docvqa.core.solver import Solver, Use
@@ -19,7 +20,7 @@ _RULES = AnswerRules("rules/delegated")
 
 
 class Delegate(Tool):
-    """Each task is the question of a child episode, whose pages are the task's images."""
+    """A tool that hands each task to a child episode, whose pages are the task's images."""
 
     template = "tools/delegate"
     solver: Solver
@@ -33,14 +34,14 @@ class Delegate(Tool):
         episode.ledger.check_looks(len(tasks))
         children = [self._child(episode, *_task(task, number)) for number, task in enumerate(tasks)]
         slots = asyncio.Semaphore(self.at_once)
-        return await gather_or_cancel(self._solve(child, slots) for child in children)
+        return await gather_or_cancel(self._solve(episode, child, slots) for child in children)
 
     @staticmethod
     def _child(episode: Episode, text: str, pictures: list[Picture]) -> Episode:
         question = replace(episode.question, text=text, category=None, rules=_RULES)
         return replace(episode.child("task", own_last_call=True), question=question, views=pictures)
 
-    async def _solve(self, child: Episode, slots: asyncio.Semaphore) -> str:
+    async def _solve(self, episode: Episode, child: Episode, slots: asyncio.Semaphore) -> str:
         async with slots:
             try:
                 child.ledger.check_looks(1)
@@ -49,8 +50,9 @@ class Delegate(Tool):
                 answer = f"[not answered: {error}]"
         child.record(Finish(task=child.question.text, result=answer))
         # A task costs at least one look, or a cell could hand out tasks for ever.
-        if child.ledger.looks_left != 0 and not any(isinstance(event, Look) for event in child.events):
-            child.ledger.spent.looks += 1
+        if not any(isinstance(event, Look) for event in child.events):
+            with suppress(OutOfBudget):
+                episode.ledger.take_looks(1)
         return answer
 
 

@@ -13,7 +13,7 @@ _LONGEST_READING = 4000
 
 
 def disagreements(readings: Mapping[str, str], text: str, query: str) -> Iterator[str]:
-    """A reading is disputed in a number that another source lacks, or a word that it spells otherwise."""
+    """Names each number in a reading that another source lacks, and each word that it spells otherwise."""
     said = {
         name: reply[:_LONGEST_READING] for name, reply in readings.items() if not _NO_READING.match(reply)
     }

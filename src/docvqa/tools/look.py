@@ -8,10 +8,11 @@ from pydantic import PositiveInt
 from docvqa.core.concurrency import gather_or_cancel
 from docvqa.core.episode import Episode
 from docvqa.core.errors import ContextOverflow, ToolError
+from docvqa.core.events import Purpose
 from docvqa.core.messages import system, user
 from docvqa.core.models import Role
 from docvqa.core.settings import Added
-from docvqa.core.solver import Use, using
+from docvqa.core.solver import Feature, Use, using
 from docvqa.core.views import Picture, View
 from docvqa.tools.base import ImageArgument, Tool, Variable
 from docvqa.tools.crop_policies import CropPolicy
@@ -24,14 +25,17 @@ class PageImages(Variable):
 
     @property
     def uses(self) -> frozenset[Use]:
-        return frozenset({"crops"})
+        return frozenset({Feature.CROPS})
 
     async def value(self, episode: Episode) -> list[Picture]:
         return list(episode.views)
 
 
 class LookTool(Tool):
-    """`instructions` names the vision model's system prompt. A `policy` refines each unedited crop first."""
+    """A tool that asks a vision model about images.
+
+    `instructions` names that model's system prompt. A `policy` refines each unedited crop first.
+    """
 
     instructions: str | None = "vlm/look"
     policy: CropPolicy | None = None
@@ -56,15 +60,14 @@ class LookTool(Tool):
         return await self.ask(episode, picture, query)
 
     async def ask(self, episode: Episode, *parts: Picture | str) -> str:
-        """A request that is itself bad is answered with the reason, and spares the rest of its batch."""
+        """Asks one question. A bad request is answered with the reason, and spares the rest of its batch."""
         opening = [system(episode.render(self.instructions))] if self.instructions else []
         try:
-            choice = (await ask_vlm(episode, self.role, [*opening, user(*parts)], "look")).first
+            choice = (await ask_vlm(episode, self.role, [*opening, user(*parts)], Purpose.LOOK)).first
         except (ToolError, ContextOverflow) as error:
             return f"[not answered: {error}]"
-        return (
-            f"{choice.text.strip()} [cut off at the length limit]" if choice.cut_off else choice.text.strip()
-        )
+        text = choice.text.strip()
+        return f"{text} [cut off at the length limit]" if choice.cut_off else text
 
 
 def page_at(episode: Episode, index: object) -> Picture:
@@ -127,10 +130,10 @@ class LookAtPages(LookTool):
 
 
 async def show_reasoner(episode: Episode, picture: Picture, purpose: str, caption: str = "") -> None:
-    """The picture goes into this step's observation."""
+    """Pays for and records a look by the reasoner, whose picture goes into this step's observation."""
     # A picture that cannot be sent must fail here, in the tool, and not in every later request.
     await episode.pages.encode(picture, episode.model(episode.reasoner).images)
-    episode.ledger.spend_looks(1)
+    episode.ledger.for_tool().take_looks(1)
     episode.record_look(picture, episode.reasoner, purpose, caption)
 
 
@@ -140,7 +143,7 @@ class Display(Tool):
 
     @property
     def uses(self) -> frozenset[Use]:
-        return frozenset({"display"})
+        return frozenset({Feature.DISPLAY})
 
     async def run(self, episode: Episode, image: ImageArgument) -> None:
-        await show_reasoner(episode, await downscale(episode, image, self.max_pixels), "display")
+        await show_reasoner(episode, await downscale(episode, image, self.max_pixels), Purpose.DISPLAY)

@@ -12,7 +12,7 @@ from pydantic import PositiveInt
 from docvqa.core.concurrency import gather_or_cancel
 from docvqa.core.episode import Episode
 from docvqa.core.geometry import Box, Size
-from docvqa.core.solver import Use
+from docvqa.core.solver import Feature, Use
 from docvqa.core.views import Edited, Picture, View, source_view
 from docvqa.tools.look import LookTool
 from docvqa.tools.navigation import chosen_pages
@@ -22,7 +22,10 @@ _LABEL = 28
 
 
 class Overview(LookTool):
-    """A page takes about `page_pixels`, and a sheet at most `sheet_pixels` or what the model accepts."""
+    """A tool that asks a vision model about contact sheets of many pages.
+
+    A page takes about `page_pixels`, and a sheet at most `sheet_pixels` or what the model accepts.
+    """
 
     template = "tools/overview"
     instructions: str | None = "vlm/overview"
@@ -31,7 +34,7 @@ class Overview(LookTool):
 
     @property
     def uses(self) -> frozenset[Use]:
-        return super().uses | {"crops"}
+        return super().uses | {Feature.CROPS}
 
     async def run(self, episode: Episode, pages: Any, query: str) -> list[dict[str, Any]]:
         if not (indexes := chosen_pages(episode, pages)):
@@ -47,7 +50,7 @@ class Overview(LookTool):
         return [{"pages": group, "reply": reply} for group, reply in zip(groups, replies, strict=True)]
 
     def _grid(self, episode: Episode, sizes: Sequence[Size]) -> tuple[Size, int, int]:
-        """The size of a tile, and the columns and rows of the fullest sheet that the model can take."""
+        """Returns a tile's size, and the columns and rows of the fullest sheet that the model can take."""
         limits = episode.model(self.role).images
         aspect = min(3, max(1 / 3, sorted(width / height for width, height in sizes)[len(sizes) // 2]))
         width, height = (round(math.sqrt(self.page_pixels * ratio)) for ratio in (aspect, 1 / aspect))

@@ -8,10 +8,11 @@ from pydantic import Field
 from docvqa.core.concurrency import gather_or_cancel
 from docvqa.core.episode import Episode
 from docvqa.core.errors import ToolError
+from docvqa.core.events import Purpose
 from docvqa.core.geometry import Box
 from docvqa.core.messages import user
 from docvqa.core.models import Role
-from docvqa.core.solver import Use, using
+from docvqa.core.solver import Feature, Use, using
 from docvqa.core.views import Picture, View
 from docvqa.tools.base import ImageArgument, Tool
 from docvqa.tools.boxes import boxes_in, says_nothing_is_there
@@ -31,7 +32,7 @@ class Locate(Tool):
 
     @property
     def uses(self) -> frozenset[Use]:
-        return using(self.role, "vision") | {"crops"}
+        return using(self.role, "vision") | {Feature.CROPS}
 
     async def run(self, episode: Episode, image: ImageArgument, what: str) -> list[dict[str, Any]]:
         if not isinstance(image, View):
@@ -40,17 +41,16 @@ class Locate(Tool):
         size = (await episode.pages.encode(image, model.images)).size
         query = episode.render("vlm/locate", what=what, boxes=model.boxes, size=size)
         episode.ledger.take_looks(1)
-        reply = (await ask_vlm(episode, self.role, [user(image, query)], "look")).first
+        reply = (await ask_vlm(episode, self.role, [user(image, query)], Purpose.LOOK)).first
         boxes, found = boxes_in(reply.text, model.boxes), []
         if not boxes and not reply.cut_off and says_nothing_is_there(reply.text):
             return []
         for numbers in dict.fromkeys(map(tuple, boxes)):
             # One box that is empty or outside the image spoils no other.
             with suppress(ToolError):
-                box = (await box_in(episode, self.role, image, numbers)).mapped(
-                    Box.of(image.size), image.frame
-                )
-                if (box := box.clamped(image.box)).area and (where := place(episode, image.page, box)):
+                inside = await box_in(episode, self.role, image, numbers)
+                box = inside.mapped(Box.of(image.size), image.frame).clamped(image.box)
+                if box.area and (where := place(episode, image.page, box)):
                     found.append(where)
         if not found:
             raise ToolError(
@@ -68,16 +68,15 @@ class LookAtImages(LookTool):
             raise ToolError(f"Give a PIL image, such as pages[0], or a list of up to {_MOST_IMAGES}.")
         if len(pictures) == 1:
             return (await self.look(episode, [(pictures[0], query)]))[0]
-        episode.ledger.spend_looks(len(pictures) - 1, spare=1)
-        episode.ledger.take_looks(1)
-        labels = (episode.render("vlm/image_number", number=n + 1) for n in range(len(pictures)))
-        return await self.ask(
-            episode, *(part for pair in zip(labels, pictures, strict=True) for part in pair), query
-        )
+        episode.ledger.take_looks(len(pictures))
+        parts: list[str | Picture] = []
+        for number, picture in enumerate(pictures, start=1):
+            parts += [episode.render("vlm/image_number", number=number), picture]
+        return await self.ask(episode, *parts, query)
 
 
 class Read(Tool):
-    """Each of `roles` reads the image."""
+    """A tool that has each of `roles` read an image, and compares the readings with the page's text."""
 
     template = "tools/read"
     roles: tuple[Role, ...] = Field(("vlm",), min_length=1)
@@ -85,7 +84,7 @@ class Read(Tool):
 
     @property
     def uses(self) -> frozenset[Use]:
-        return frozenset({"text", "crops"}).union(*(using(role, "vision") for role in self.roles))
+        return frozenset({Feature.TEXT, Feature.CROPS}).union(*(using(role, "vision") for role in self.roles))
 
     async def run(self, episode: Episode, image: ImageArgument, query: str) -> dict[str, Any]:
         episode.ledger.take_looks(len(self.roles))

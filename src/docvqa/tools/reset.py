@@ -7,7 +7,10 @@ _LONGEST_SUMMARY = 50_000
 
 
 class ResetHistory(Tool):
-    """It costs no look and its summary is never folded away, so it has limits of its own."""
+    """A tool that replaces the steps so far by the model's summary.
+
+    It costs no look and its summary is never folded away, so it has limits of its own.
+    """
 
     template = "tools/reset_history"
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from docvqa.core.episode import Episode
 from docvqa.core.errors import ContextOverflow, RequestRejected, ToolError
+from docvqa.core.events import Purpose
 from docvqa.core.geometry import Box, Size
 from docvqa.core.messages import Message
 from docvqa.core.models import BoxConvention, EncodedImage, Options, Reply, Role, config_key
@@ -16,16 +17,15 @@ _SHORT_CHARS = 4000
 
 
 async def ask_vlm(
-    episode: Episode, role: Role, messages: Sequence[Message], purpose: str, options: Options = Options()
+    episode: Episode, role: Role, messages: Sequence[Message], purpose: Purpose, options: Options = Options()
 ) -> Reply:
-    """A request that no solver could make smaller: an image or three, and a short text.
+    """Sends a request that no solver could make smaller: an image or three, and a short text.
 
-    If even that overflows, the setup is at fault, and the episode must not be scored. Only a plain look
-    is recorded here, since a probe or a proposal records its crop alone.
+    If even that overflows, the setup is at fault, and the episode must not be scored. Only a plain look is
+    recorded here, since a probe or a proposal records its crop alone.
     """
     try:
-        with episode.ledger.in_tool():
-            return await episode.ask(role, messages, purpose, options, record_looks=purpose == "look")
+        return await episode.ask(role, messages, purpose, options, record_looks=purpose == Purpose.LOOK)
     except ContextOverflow as error:
         asked = messages[-1]
         if sum(len(part) for part in asked.parts if isinstance(part, str)) > _SHORT_CHARS:
@@ -39,7 +39,7 @@ async def ask_vlm(
 
 
 def to_pixels(numbers: Sequence[float], convention: BoxConvention, shown: EncodedImage, size: Size) -> Box:
-    """The box in a picture of `size`, which the model saw as `shown`: resized, and perhaps padded."""
+    """Places a box in a picture of `size`, which the model saw as `shown`: resized, and perhaps padded."""
     if len(numbers) != 4 or not all(map(math.isfinite, numbers)):
         raise ToolError("A box is four numbers.")
     a, b, c, d = numbers

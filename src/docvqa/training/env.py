@@ -17,6 +17,7 @@ from docvqa.core.errors import DocvqaError, EpisodeError, SetupError, SolverFail
 from docvqa.core.events import Call, Event
 from docvqa.core.models import config_key
 from docvqa.core.questions import Sample
+from docvqa.core.solver import Feature
 from docvqa.reports.summary import write_derived
 from docvqa.runner.episode import EpisodeRunner
 from docvqa.runner.open_run import open_run
@@ -104,7 +105,7 @@ class Env:
         self._check_open()
         if question_id not in self._samples:
             raise DocvqaError(f"There is no question {question_id!r}. `question_ids` lists them.")
-        check_open_files(len(self._episodes) + 1, "sandbox" in self._job.config.uses)
+        check_open_files(len(self._episodes) + 1, Feature.SANDBOX in self._job.config.uses)
         rollout = Rollout(question_id, partial(self._play, self._samples[question_id]))
         self._episodes.add(rollout.task)
         rollout.task.add_done_callback(self._episodes.discard)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from docvqa.core.messages import Message, ToolCall
+from docvqa.core.messages import Message
 from docvqa.core.views import Picture
 from docvqa.models.chat import Json, chat_message, chat_tools, text_part
 from docvqa.training.transcripts import Transcript
@@ -25,7 +25,7 @@ Files = Mapping[Picture, str]
 
 @dataclass(frozen=True)
 class Format:
-    """With `per_turn`, a row trains only its last reply, so a conversation needs a row for each."""
+    """An export format. With `per_turn`, a row trains only its last reply, so each reply needs a row."""
 
     row: Callable[[Transcript, Files], Json]
     finish: Callable[[Path], None] = lambda folder: None
@@ -42,7 +42,7 @@ def _chat_row(transcript: Transcript, files: Files) -> Json:
 
 
 def _with_parts(message: Json) -> Json:
-    """Arrow cannot read a column that is now text and now a list."""
+    """Writes a message's content as parts, since Arrow cannot read a column of both text and lists."""
     content = message["content"]
     return message | {"content": [text_part(content)] if isinstance(content, str) else content}
 
@@ -51,22 +51,14 @@ def _trl_row(transcript: Transcript, files: Files) -> Json:
     messages = [chat_message(message, lambda picture: {"type": "image"}) for message in transcript.messages]
     for message, original in zip(messages, transcript.messages, strict=True):
         for call, written in zip(message.get("tool_calls", ()), original.tool_calls, strict=True):
-            call["function"]["arguments"] = _arguments(written)
+            call["function"]["arguments"] = written.parsed_arguments() or {}
     # TRL puts all the images into the first user message that is text, and text models cannot take parts.
     *prompt, reply = map(_with_parts, messages) if files else messages
     return {"prompt": prompt, "completion": [reply], "tools": json.dumps(chat_tools(transcript.tools))}
 
 
-def _arguments(call: ToolCall) -> Json:
-    try:
-        arguments = json.loads(call.arguments)
-    except (ValueError, RecursionError):
-        return {}
-    return arguments if isinstance(arguments, dict) else {}
-
-
 def _to_parquet(folder: Path) -> None:
-    """JSON Lines cannot tell `datasets` which columns are images, or that tools differ in their arguments."""
+    """Rewrites the rows as Parquet, which can tell `datasets` that a column holds images or free JSON."""
     import pyarrow as pa
     from pyarrow import parquet
 
@@ -105,7 +97,7 @@ def _rows(folder: Path) -> Iterator[Json]:
 
 
 def _sharegpt_row(transcript: Transcript, files: Files) -> Json:
-    """Turns must alternate, so the results of a step's calls and the images that follow them are one."""
+    """Writes turns that alternate, so the results of a step's calls and the images after them are one."""
     turns = []
     for _, group in itertools.groupby(transcript.messages, lambda m: m.role.replace("tool", "user")):
         first, *others = group
@@ -124,7 +116,9 @@ def _sharegpt_text(message: Message) -> str:
     if message.reasoning:
         text = f"<think>\n{as_text(message.reasoning)}\n</think>\n\n{text}"
     if message.tool_calls:
-        calls = [{"name": call.name, "arguments": _arguments(call)} for call in message.tool_calls]
+        calls = [
+            {"name": call.name, "arguments": call.parsed_arguments() or {}} for call in message.tool_calls
+        ]
         written = json.dumps(calls, ensure_ascii=False).replace("<", "\\u003c")
         text = text.replace("<tool_call>", "< tool_call>") + f"<tool_call>{written}</tool_call>"
     return text

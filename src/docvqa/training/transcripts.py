@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from docvqa.core.events import Call, Event, Look, Prompt, Step, conversation
+from docvqa.core.events import Call, Event, Look, Prompt, Purpose, Step, conversation
 from docvqa.core.messages import Message, assistant
 from docvqa.core.models import ToolSchema
 from docvqa.core.requests import RequestLog
@@ -17,7 +17,7 @@ Rendering = Callable[[Sequence[Event], str], list[Message]]
 
 @dataclass(frozen=True)
 class Transcript:
-    """`messages` ends with the reply to `call`. It is empty if the record cannot tell what was sent."""
+    """One call's request and reply, as `messages`. That is empty if the record cannot tell what was sent."""
 
     call: Call
     source: Source
@@ -26,14 +26,14 @@ class Transcript:
     prompt: Prompt | None
 
     def without_examples(self) -> "Transcript":
-        """Worked examples are the prompt's turns between its instructions and its task."""
+        """Leaves out the worked examples, which are the turns between the instructions and the task."""
         opening = self.prompt.messages[:-1] if self.prompt else ()
         instructions = [message for message in opening if message.role == "system"]
         return replace(self, messages=[*instructions, *self.messages[len(opening) :]])
 
 
 def transcripts(record: Record, per_turn: bool, rendering: Rendering | None = None) -> list[Transcript]:
-    """One for each call, but one for a whole append-only conversation unless `per_turn`.
+    """Returns a transcript for each call, but one for a whole append-only conversation unless `per_turn`.
 
     `rendering` is for records from before requests were stored.
     """
@@ -64,19 +64,22 @@ def _each_call(events: Sequence[Event], rendering: Rendering | None) -> Iterator
         # An outside tool records a call too, which has neither.
         if not isinstance(event, Call) or not (event.request or event.usage.calls):
             continue
-        prompt = prompts.get(event.agent) if event.purpose == "step" else None
+        prompt = prompts.get(event.agent) if event.purpose == Purpose.STEP else None
         later = (events[index] for index in range(position + 1, len(events)))
         outcome = next(
             (e for e in later if e.agent == event.agent and isinstance(e, Step if prompt else Look)), None
         )
         request = requests.unpack(event)
         if not request and prompt and isinstance(outcome, Step):
-            render = conversation if prompt.append_only else None if event.agent else rendering
+            solvers_rendering = None if event.agent else rendering
+            render = conversation if prompt.append_only else solvers_rendering
             own = [e for e in events[:position] if e.agent == event.agent]
             request = render(own, outcome.cue) if render else []
         reply = event.reply or _reply_in(outcome)
         tools = event.tools if event.tools is not None else requests.declared_tools(event.agent)
-        is_look = event.purpose != "step" and (not request or any(message.images for message in request))
+        is_look = event.purpose != Purpose.STEP and (
+            not request or any(message.images for message in request)
+        )
         source: Source = "vision" if is_look else "children" if event.agent else "solver"
         yield Transcript(event, source, [*request, reply] if request and reply else [], tools or (), prompt)
 

@@ -19,7 +19,7 @@ _FILES_PER_EPISODE = 3
 
 
 def exhaustion(error: BaseException | None) -> str | None:
-    """The line for the user, if this error or one that caused it says that a resource has run out."""
+    """Returns a line for the user, if this error or its cause says that a resource has run out."""
     said = str(error) if isinstance(error, DocvqaError) else None
     while error is not None:
         if isinstance(error, OSError) and error.errno in _FIXES:
@@ -46,7 +46,7 @@ def allow_open_files() -> int | None:
 
 
 def most_episodes(with_repl: bool) -> int:
-    """How many can be open at once, for the limit on open files."""
+    """Returns how many episodes can run at once under the limit on open files."""
     limit = allow_open_files() or sys.maxsize
     return (limit - _FILES_AT_REST) // (_FILES_PER_EPISODE if with_repl else 1)
 

@@ -20,6 +20,7 @@ _ABANDONED_SECONDS = 600
 
 @contextmanager
 def reading_text(path: Path | str, first_line: int = 1) -> Iterator[None]:
+    """Turns a failure to read or decode `path` into an error that names the cause and the fix."""
     try:
         yield
     except OSError as error:
@@ -38,7 +39,7 @@ def make_folder(folder: Path) -> None:
 
 
 def write_atomic(path: Path, content: bytes | str, *, durable: bool = False) -> None:
-    """`durable` also survives a power cut, at the price of waiting for the disk."""
+    """Writes a file whole or not at all. `durable` waits for the disk, to survive a power cut too."""
     make_folder(path.parent)
     partial = path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
     try:
@@ -53,7 +54,7 @@ def write_atomic(path: Path, content: bytes | str, *, durable: bool = False) -> 
 
 
 def safe_name(name: str) -> str:
-    """One path component. Different names stay different, also where the file system ignores case."""
+    """Makes a path component of a name. Different names stay different, also where case is ignored."""
     if _PLAIN.fullmatch(name) and not name.endswith("."):
         return name
     readable = re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:60]

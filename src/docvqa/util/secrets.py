@@ -32,7 +32,7 @@ _SIGNED = re.compile(r"(X-Amz-(?:Signature|Credential)(?:=|%3D))[\w%./+-]+", re.
 
 
 def redacted(text: str, secrets: Iterable[str]) -> str:
-    """The longest go first, since one secret may hold another. A word is left where it is part of a name."""
+    """Replaces secrets in a text, the longest first. A word is left where it is part of a name."""
     for secret in sorted(secrets, key=len, reverse=True):
         if secret in text:
             whole = rf"(?<![\w-]){re.escape(secret)}(?![\w-])"
@@ -40,6 +40,11 @@ def redacted(text: str, secrets: Iterable[str]) -> str:
                 re.sub(whole, REDACTED, text) if _WORD.fullmatch(secret) else text.replace(secret, REDACTED)
             )
     return text
+
+
+def is_placeholder(key: str) -> bool:
+    """Whether a key only stands in for one, as at a keyless server. Redacting it would mangle messages."""
+    return len(key) < 6 or key.lower() == "unused"
 
 
 def is_secret_name(name: str) -> bool:
@@ -58,13 +63,14 @@ def _without_url_secrets(text: str) -> str:
     return _IN_URL.sub(hide, text)
 
 
-def _secrets_in(node: Any, name: str = "") -> Iterator[str]:
+def secrets_in(node: Any, name: str = "") -> Iterator[str]:
+    """Finds the secrets in a config: under secret names, in URLs, and in the variables that it names."""
     if isinstance(node, dict):
         for key, value in node.items():
-            yield from _secrets_in(value, f"{name}.{key}")
+            yield from secrets_in(value, f"{name}.{key}")
     elif isinstance(node, list):
         for value in node:
-            yield from _secrets_in(value, name)
+            yield from secrets_in(value, name)
     elif isinstance(node, str) and name.endswith("key_env"):
         yield os.environ.get(node, "")
     elif isinstance(node, str) and is_secret_name(name):
@@ -77,18 +83,19 @@ def _secrets_in(node: Any, name: str = "") -> Iterator[str]:
 
 
 def _basic(user: str, password: str) -> str:
-    """As HTTP's Basic authentication sends them. The padding is left off, since an echo may lack it."""
+    """Encodes a login as Basic authentication does, but without the padding, which an echo may lack."""
     return base64.b64encode(f"{user}:{password}".encode(errors="replace")).decode().rstrip("=")
 
 
 def _secrets_in_variables() -> Iterator[str]:
     ours = {name: value for name, value in os.environ.items() if _OUR_VARIABLE.fullmatch(name)}
-    yield from _secrets_in(ours)
+    yield from secrets_in(ours)
     if secret := ours.get("LANGFUSE_SECRET_KEY"):
         yield _basic(ours.get("LANGFUSE_PUBLIC_KEY", ""), secret)
 
 
-def _spellings(secrets: Iterable[str]) -> set[str]:
+def spellings(secrets: Iterable[str]) -> set[str]:
+    """Returns each secret as it is, and as a URL or JSON may spell it."""
     plain = {
         form for secret in secrets for form in (secret, unquote(secret), quote(secret, "", errors="replace"))
     }
@@ -97,14 +104,14 @@ def _spellings(secrets: Iterable[str]) -> set[str]:
 
 
 class Redactor:
-    """Knows the secrets of a config, `more`, and those in the variables that docvqa reads.
+    """Removes the secrets of a config, `more`, and those in the variables that docvqa reads.
 
     One that is a plain word, or under 8 characters, is replaced only where it stands as a credential.
     """
 
     def __init__(self, config: Any = None, more: Iterable[str] = ()) -> None:
-        used = _spellings([*_secrets_in(config), *more])
-        known = used | _spellings(_secrets_in_variables())
+        used = spellings([*secrets_in(config), *more])
+        known = used | spellings(_secrets_in_variables())
         words = {secret for secret in known if _WORD.fullmatch(secret)}
         self._anywhere = known - words
         self._in_results = {secret for secret in used - words if len(secret) >= _SHORTEST_IN_RESULTS}
@@ -117,7 +124,7 @@ class Redactor:
         return self._as_credential.sub(rf"\1\2{REDACTED}", text) if self._words else text
 
     def result(self, text: str) -> str:
-        """For an answer. It loses only a key in use that is too long to be in a document by chance."""
+        """Redacts an answer, which loses only a key in use that is too long to be there by chance."""
         return redacted(text, self._in_results)
 
     def config(self, node: Any, name: str = "") -> Any:
@@ -131,5 +138,5 @@ class Redactor:
 
 
 def without_signatures(text: str) -> str:
-    """For whatever a service says after it was given a link, which it may quote."""
+    """Removes the signatures of links, which a service may quote in whatever it says."""
     return _SIGNED.sub(rf"\1{REDACTED}", text)

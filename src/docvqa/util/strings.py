@@ -14,5 +14,5 @@ def pluralise(number: int, noun: str) -> str:
 
 
 def well_formed(text: str) -> str:
-    """Without lone surrogates, which model code can print and no tokenizer or JSON file takes."""
+    """Replaces lone surrogates, which model code can print and no tokenizer or JSON file takes."""
     return text if text.isascii() else text.encode(errors="replace").decode()

@@ -79,7 +79,7 @@ def _with_month_name(text: str) -> Value | None:
 
 
 def _date(year: str | None, month: str, day: str | None) -> Value | None:
-    """Returns None for a day that no calendar has. The century is a detail, since it is often left out."""
+    """Makes a date, or None if no calendar has it. The century is a detail, since it is often left out."""
     century, last_two = (year[:-2], year[-2:]) if year else ("", "")
     try:
         date(int(year) if year and century else _LEAP_YEAR, int(month), int(day or 1))

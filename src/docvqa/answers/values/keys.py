@@ -57,7 +57,7 @@ def group_keys(keys: Iterable[str]) -> dict[str, str]:
 
 
 def _parsed(key: str) -> Value:
-    """Any text is a key, as a scorer of the user's own may give, and then it has no details."""
+    """Reads a key. Any text is one, as a scorer of the user's own may give, and then it has no details."""
     main, *rest = key.split(_SEPARATOR)
     aliases = frozenset(part for part in rest if part.startswith("="))
     return Value(main, frozenset(rest) - aliases, aliases)

@@ -45,7 +45,7 @@ def squashed(name: str) -> str:
 
 @cache
 def currencies() -> dict[str, frozenset[str]]:
-    """What each sign, code or name states. "$" states less than "dollars", and that less than "USD"."""
+    """Maps each sign, code or name to what it states: "$" less than "dollars", and that less than "USD"."""
     from babel import Locale
     from babel.numbers import get_currency_name
 
@@ -64,7 +64,7 @@ def currencies() -> dict[str, frozenset[str]]:
 
 @cache
 def units() -> dict[str, str]:
-    """The short name of each unit, by its American and British names: "metres" gives "m"."""
+    """Maps the American and British names of each unit to its short name: "metres" gives "m"."""
     from babel.units import format_unit
 
     table: dict[str, str] = {}
@@ -91,7 +91,7 @@ def weekdays() -> dict[str, int]:
 
 
 def _calendar_names(kind: str) -> dict[str, int]:
-    """Where two languages share a name, the earlier in `_LANGUAGES` decides."""
+    """Numbers the names of months or days. Where languages share one, the earlier in `_LANGUAGES` decides."""
     from babel import Locale
 
     table: dict[str, int] = {}

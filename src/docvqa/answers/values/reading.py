@@ -76,7 +76,7 @@ def list_items(text: str, convention: Convention | None = None) -> list[str]:
 
 
 def _without_bullets(text: str) -> str:
-    """Only several lines that all have a bullet lose it, since a single dash may be a minus."""
+    """Removes the bullets from several lines that all have one. A single dash may be a minus."""
     lines, items = text.split("\n"), []
     for number, line in enumerate(lines, start=1):
         if len(lines) == 1 or not line.startswith((*_BULLETS, f"{number}. ", f"{number}) ")):
@@ -117,6 +117,6 @@ def _words(text: str) -> str:
 
 
 def _joined_if_long(digits: re.Match[str]) -> str:
-    """Phone and account numbers are spaced at will, whereas "1 2" is not "12"."""
+    """Joins the digits of a phone or account number, which are spaced at will. "1 2" stays apart."""
     joined = digits[0].replace(" ", "")
     return joined if len(joined) >= _DIGITS_OF_A_PHONE_NUMBER else digits[0]

@@ -15,7 +15,7 @@ from docvqa.benchmarks.tabular import Tabular
 from docvqa.core.errors import SetupError
 from docvqa.core.geometry import Box
 from docvqa.core.questions import Evidence, Item, Sample
-from docvqa.scoring import with_options
+from docvqa.scoring.choice import with_options
 from docvqa.scoring.metrics import CV_BENCH_WEIGHTS
 from docvqa.util.files import short_hash
 

@@ -12,6 +12,7 @@ from docvqa.cli.errors import UNFINISHED, Reported
 from docvqa.cli.output import printable
 from docvqa.cli.output.forecast import print_forecast
 from docvqa.config.schema import RunConfig
+from docvqa.core.solver import Feature
 from docvqa.runner.blocking import run_blocking
 from docvqa.runner.first_request import FirstRequest
 from docvqa.util.files import write_atomic
@@ -60,7 +61,7 @@ def _counts(dry: DryRun, config: RunConfig) -> Iterator[str]:
 def _request(first: FirstRequest, config: RunConfig) -> Iterator[str]:
     model = config.used_models[first.role].model
     yield f"The first request of {first.question_id}, to {first.role} ({model}):"
-    if "text" in config.uses:
+    if Feature.TEXT in config.uses:
         yield "A dry run runs no OCR, so any text of the document here is only what a PDF itself holds."
     for message in first.request.messages:
         yield f"\n--- {message.role} ---"

@@ -33,7 +33,7 @@ class LiveSteps(RunHooks):
     def event(self, spec: EpisodeSpec, event: Event) -> None:
         if spec.trial != 1:
             return
-        if isinstance(event, Look) and event.purpose not in ("probe", "propose") and event.page is not None:
+        if isinstance(event, Look) and not event.is_crop_search and event.page is not None:
             place = place_text(Place(event.page + 1, event.box and event.box.rounded(), "look"))
             said = f": {self._line(event.query)} → {self._line(event.reply)}" if event.reply else ""
             self._say(f"{event.purpose} at {place}{said}", "cyan")

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from docvqa.core.documents import page_in_file
 from docvqa.core.errors import PageError
-from docvqa.core.events import Call, Event, Look, Observation, Prompt, Step
+from docvqa.core.events import Call, Event, Look, Observation, Prompt, Purpose, Step
 from docvqa.core.messages import Message
 from docvqa.core.models import EncodedImage, ImageLimits, Role
 from docvqa.core.requests import sent_images
@@ -64,7 +64,7 @@ class EpisodeView:
         self.manifest, self.result, self.record = manifest, result, record
         self._crops_are_black = manifest.setup.get("diagnostic") == "crop_black"
         self._speakers = {
-            e.agent: e.role for e in record.events if isinstance(e, Call) and e.purpose == "step"
+            e.agent: e.role for e in record.events if isinstance(e, Call) and e.purpose == Purpose.STEP
         }
         self._places: dict[ShownPicture, int] = {}
         self._events = [self._event(event) for event in record.events]

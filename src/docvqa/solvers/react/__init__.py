@@ -15,7 +15,10 @@ from docvqa.tools import Tool
 
 
 class React(Solver):
-    """With `json_fallback`, dspy asks again in JSON after a reply it cannot parse; that is counted too."""
+    """A solver that runs `dspy.ReAct`.
+
+    With `json_fallback`, dspy asks again in JSON after a reply it cannot parse; that is counted too.
+    """
 
     tools: dict[str, Tool | None]
     role: Added[Role] = "lm"

@@ -24,7 +24,7 @@ logging.getLogger("dspy").setLevel(logging.ERROR)
 
 @dataclass
 class Bridge:
-    """Also dspy's engine: see `complete`."""
+    """Runs ReAct on an episode, and serves as dspy's engine through `complete`."""
 
     episode: Episode
     turn_cap: int
@@ -52,8 +52,9 @@ class Bridge:
         react = dspy.ReAct(signature, tools, max_iters=self.turn_cap)
         lm = dspy.BaseLM("episode", cache=False, num_retries=0, async_engine=self)
         adapter = dspy.ChatAdapter(use_json_adapter_fallback=json_fallback)
-        # The call for the answer may be repeated in JSON too.
-        self.episode.ledger.last_calls += json_fallback
+        if json_fallback:
+            # The call for the answer may be repeated in JSON too.
+            self.episode.ledger.allow_another_last_call()
         try:
             with dspy.context(lm=lm, adapter=adapter, disable_history=True, max_trace_size=0):
                 prediction = await react.acall(task=task)
@@ -68,11 +69,8 @@ class Bridge:
     async def complete(self, request: lm15.Request) -> lm15.Response:
         if self._fault:
             raise self._fault
-        if (
-            not self._exhausted
-            and self.episode.turn < self.turn_cap
-            and (spent := self.episode.ledger.exhausted())
-        ):
+        in_loop = not self._exhausted and self.episode.turn < self.turn_cap
+        if in_loop and (spent := self.episode.ledger.exhausted()):
             self._exhausted = spent
             # This is the one signal on which ReAct leaves its loop and asks for the answer.
             raise dspy.ContextWindowExceededError(message=f"The {spent} budget is used up.")
@@ -96,7 +94,7 @@ class Bridge:
                 Observation(messages=tuple(messages[replies[-1] + 1 :] if replies else messages[-1:]))
             )
         episode.turn += 1
-        choice = (await episode.ask(episode.reasoner, messages, "step")).first
+        choice = (await episode.ask(episode.reasoner, messages)).first
         episode.record(Step.of(choice))
         return "" if choice.cut_off else choice.text
 

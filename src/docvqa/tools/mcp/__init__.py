@@ -4,8 +4,8 @@ import asyncio
 import base64
 import json
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -17,7 +17,7 @@ from docvqa.core.errors import SetupError, ToolError, require_extra
 from docvqa.core.events import Call
 from docvqa.core.models import Choice, EncodedImage, ImageLimits, Usage
 from docvqa.core.settings import Resources
-from docvqa.core.solver import Solver, Use
+from docvqa.core.solver import Feature, Use
 from docvqa.core.views import Picture, source_view
 from docvqa.models.s3_links import ImageLinks
 from docvqa.tools.base import Tool
@@ -45,7 +45,10 @@ class _Remote:
 
 
 class McpTool(Tool, McpServer):
-    """The model neither sees nor sets `fixed_arguments`. `description` replaces the server's own."""
+    """One tool of an MCP server.
+
+    The model neither sees nor sets `fixed_arguments`. `description` replaces the server's own.
+    """
 
     operational = frozenset({*McpServer.model_fields, "send_images_as"})
 
@@ -78,9 +81,9 @@ class McpTool(Tool, McpServer):
 
     async def describe(self, name: str, episode: Episode, uses: frozenset[Use]) -> str:
         remote = self._open
-        if "tool_calls" in uses:
+        if Feature.TOOL_CALLS in uses:
             return f"{remote.description}\n{_RETURNS}"
-        image = "a PIL image" if {"sandbox", "crops"} <= uses else "a page's index, from 0"
+        image = "a PIL image" if {Feature.SANDBOX, Feature.CROPS} <= uses else "a page's index, from 0"
         lines = [f"`{name}{self._signature()}`: {remote.description}", *remote.arguments.explained(image)]
         return "\n".join([*lines, _RETURNS])
 
@@ -96,7 +99,7 @@ class McpTool(Tool, McpServer):
         episode.ledger.check_looks(1)
         limits = self.images if self.send_images_as == "link" else self.images.for_each_of(len(pictures))
         sent = await gather_or_cancel(episode.pages.encode(picture, limits) for picture in pictures)
-        episode.ledger.spend_looks(1)
+        episode.ledger.for_tool().take_looks(1)
         spelt = iter(await gather_or_cancel(map(self._spelt, sent)))
         images = {
             name: [next(spelt) for _ in value] if isinstance(value, list) else next(spelt)
@@ -125,7 +128,7 @@ class McpTool(Tool, McpServer):
         return prefix + base64.b64encode(image.data).decode()
 
     async def open_resources(self, resources: Resources) -> None:
-        """Tools with the same server share a connection."""
+        """Connects to the server and reads the tool's schema. Tools with one server share a connection."""
         require_extra(f"The tool {self.remote_tool_name}", "mcp", "mcp")
         from docvqa.tools.mcp.connection import McpConnection
 
@@ -149,7 +152,7 @@ class McpTool(Tool, McpServer):
 async def _for_model(
     episode: Episode, returned: Returned, sent: Sequence[tuple[Picture, EncodedImage]]
 ) -> dict[str, Any]:
-    """`result` comes last, since a long output is clipped."""
+    """Builds the dict that the model gets. `result` comes last, since a long output is clipped."""
     notes = [_scaling(picture, image) for picture, image in sent if image.content_size != picture.size]
     notes += dict.fromkeys(returned.notes)
     # An image of the size that was sent, such as a mask or a depth map, shows the same part of the page.
@@ -168,11 +171,3 @@ def _scaling(picture: Picture, image: EncodedImage) -> str:
         f"The {width}x{height} image was sent at {sent_width}x{sent_height}: "
         f"multiply the tool's pixel coordinates by {width / sent_width:.5g}."
     )
-
-
-@asynccontextmanager
-async def connected_tools(solver: Solver, links: ImageLinks) -> AsyncIterator[None]:
-    """Opens the solver's parts without a runtime. Images that they upload go through `links`."""
-    async with Resources({ImageLinks: links}) as resources:
-        await resources.open(solver)
-        yield

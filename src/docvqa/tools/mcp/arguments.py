@@ -22,7 +22,7 @@ _IMAGE_SCHEMAS = {
 
 @dataclass(frozen=True)
 class Arguments:
-    """`remote` is the server's JSON schema. Types and ranges are left for the server to check."""
+    """A tool's arguments, from the server's JSON schema `remote`. The server checks types and ranges."""
 
     remote: Mapping[str, Any]
     images: Sequence[str]
@@ -39,7 +39,7 @@ class Arguments:
 
     @property
     def _free(self) -> dict[str, dict[str, Any]]:
-        """The required ones first. A schema may also be a bare `true`."""
+        """The schemas of the arguments that the model sets, the required first. One may be a bare `true`."""
         properties = self.remote.get("properties", {})
         names = sorted(properties, key=lambda name: name not in self._required)
         return {
@@ -81,7 +81,7 @@ class Arguments:
     def bind(
         self, episode: Episode, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> tuple[dict[str, Any], dict[str, Picture | list[Picture]]]:
-        """The plain arguments, and the images."""
+        """Checks a call's arguments, and returns the plain ones and the images."""
         given = self._named(args, kwargs)
         plain = {name: value for name, value in given.items() if name not in self.images}
         try:

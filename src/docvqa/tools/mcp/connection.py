@@ -66,7 +66,7 @@ class McpConnection:
         return await self._retried(_listed)
 
     async def call(self, name: str, arguments: dict[str, Any]) -> CallToolResult:
-        """A refusal of the arguments comes back as a result with `is_error`, however the server sent it."""
+        """Calls a tool. Refused arguments give a result with `is_error`, however the server said so."""
 
         async def called(client: Client) -> CallToolResult:
             try:
@@ -141,7 +141,7 @@ class McpConnection:
         return streamable_http_client(url, http_client=http, max_sse_event_size=_MAX_EVENT_BYTES)
 
     async def _note_status(self, response: httpx2.Response) -> None:
-        """The SDK's errors leave the status out."""
+        """Keeps the last HTTP status, which the SDK's errors leave out."""
         if response.request.method == "POST":
             self._status = response.status_code
 
@@ -208,7 +208,7 @@ class _Held:
         return self._state
 
     def release(self) -> None:
-        """By scope and not by task, which would cut short the SDK's stopping of the server's process."""
+        """Ends `hold` by its scope. Cancelling its task would cut short the stopping of the server."""
         self._scope.cancel()
 
 

@@ -21,7 +21,7 @@ _FORMATS = ("PNG", "JPEG", "WEBP", "TIFF")
 
 @dataclass
 class Returned:
-    """`text` is `value` as it is recorded, and `notes` tell the model what was left out."""
+    """A tool's result. `text` is `value` as it is recorded, and `notes` tell the model what was left out."""
 
     value: Any = None
     text: str = ""

@@ -10,7 +10,7 @@ from docvqa.models.config import check_url
 
 
 class McpServer(Settings):
-    """`command` starts a server that speaks over stdio, and takes the place of `server_url`."""
+    """How to reach an MCP server: at `server_url`, or by a `command` that starts one over stdio."""
 
     model_config = Settings.model_config | {"coerce_numbers_to_str": True}
 

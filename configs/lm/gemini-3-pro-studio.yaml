@@ -1,2 +1,0 @@
-defaults: [base/gemini@_here_, _self_]
-model: gemini/gemini-3-pro-preview

@@ -1,2 +1,0 @@
-defaults: [base/gpt@_here_, _self_]
-model: openai/gpt-5

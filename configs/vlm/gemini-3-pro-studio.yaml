@@ -1,1 +1,0 @@
-defaults: [/lm/gemini-3-pro-studio@_here_, sampling/gemini@_here_]

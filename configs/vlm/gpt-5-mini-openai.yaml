@@ -1,1 +1,0 @@
-defaults: [/lm/gpt-5-mini-openai@_here_]

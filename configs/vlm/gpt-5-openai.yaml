@@ -1,1 +1,0 @@
-defaults: [/lm/gpt-5-openai@_here_]
