@@ -17,7 +17,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from docvqa.pages import FileDocument, PagesConfig, PageStore
-from docvqa.text import TextLayer, TextStore
+from docvqa.text import OpenText, TextLayer, TextStore
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def compared(path: Path, page: int, ours: list[str], theirs: list[str]) -> Compa
 async def compare(path: Path, cache: Path) -> list[Comparison]:
     with PageStore(PagesConfig(), cache, cache / "images") as store:
         document = await store.open(FileDocument(path.name, [path]))
-        ours = await TextStore(TextLayer(), cache).of(document).page_texts()
+        ours = await OpenText(TextStore(TextLayer(), cache), document).page_texts()
     theirs = (await asyncio.to_thread(subprocess.check_output, ["pdftotext", "-q", path, "-"])).decode()
     pages = re.split(r"(?:^|(?<=[\n\f]))\f", theirs)[:-1]
     pairs = enumerate(zip(ours, pages, strict=True))

@@ -13,7 +13,7 @@ from docvqa.pages import FileDocument, PagesConfig, PageStore
 from docvqa.reports.intervals import difference
 from docvqa.scoring import Scored
 from docvqa.scoring.metrics import mean
-from docvqa.text import Auto, TextEngine, TextLayer, TextStore
+from docvqa.text import Auto, OpenText, TextEngine, TextLayer, TextStore
 
 
 async def measure(engine: TextEngine, folder: Path, cache: Path, k: int, misses: bool) -> None:
@@ -24,8 +24,10 @@ async def measure(engine: TextEngine, folder: Path, cache: Path, k: int, misses:
             if not (wanted := {page - 1 for page in json.loads(sample["evidence_pages"])}):
                 continue
             item = Item(id=str(number), doc_id=sample["doc_id"], text=sample["question"])
-            text = store.of(await pages.open(FileDocument(item.doc_id, [folder / "documents" / item.doc_id])))
-            for kind, search in (("chunks", text.search), ("pages", text.navigation.search)):
+            text = OpenText(
+                store, await pages.open(FileDocument(item.doc_id, [folder / "documents" / item.doc_id]))
+            )
+            for kind, search in (("chunks", text.search), ("pages", text.search_pages)):
                 hits = [hit.page for hit in await search(item.text, k)]
                 found[kind][item.id, item.text] = [Scored(item, None, float(not wanted.isdisjoint(hits)))]
                 if misses and wanted.isdisjoint(hits):

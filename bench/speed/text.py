@@ -1,5 +1,6 @@
 """One measured reading of PDFs' text by each contender, and how much of the first release's text it has."""
 
+import hashlib
 import json
 import os
 import re
@@ -40,7 +41,9 @@ def docvqa(paths, *more, env=None):
         (folder / "questions.jsonl").write_text("".join(rows))
         data = "data=local", f"data.path='{folder}/questions.jsonl'", f"cache_dir='{folder}/cache'"
         cost = measure(module("docvqa", "ocr", *data, *more), env)
-        cost.tally = texts_in(folder)
+        # A folder is named after its file's digest, or in the first release after the file.
+        names = {hashlib.sha256(path.read_bytes()).hexdigest()[:32]: path.name for path in paths}
+        cost.tally = {(names.get(name, name), n): text for (name, n), text in texts_in(folder).items()}
     return cost
 
 

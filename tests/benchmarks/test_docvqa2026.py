@@ -82,11 +82,11 @@ def test_one_id_in_two_splits(load, folder):
 
 
 def test_the_digest_follows_the_content(load, folder, tmp_path):
-    before = load(folder)[0].document.digest()
-    assert load(shutil.copytree(folder, tmp_path / "copy"))[0].document.digest() == before
+    before = load(folder)[0].document.snapshot().digest
+    assert load(shutil.copytree(folder, tmp_path / "copy"))[0].document.snapshot().digest == before
     write_docvqa2026(folder, [document("a", [2]), *DOCUMENTS[1:]])
     changed = load(folder)[0].document
-    assert changed.digest() != before
+    assert changed.snapshot().digest != before
     assert contents(changed) == [page(2)]
 
 

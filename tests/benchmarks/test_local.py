@@ -103,7 +103,7 @@ def test_default_ids_survive_an_inserted_line_and_a_corrected_answer(load):
 def test_one_missing_document_fails_only_when_it_is_used(load):
     missing = load({}, {"document": "gone.pdf"}).samples[1]
     with pytest.raises(PageError, match=r"gone\.pdf"):
-        missing.document.digest()
+        missing.document.snapshot()
     with pytest.raises(SetupError, match="None of the documents"):
         load({"document": "gone.pdf"})
 

@@ -111,14 +111,15 @@ async def test_a_file_that_is_overwritten_is_an_error_until_it_is_put_back(tmp_p
     document, original = await opened(path), path.read_bytes()
     await document.text_layer(0)
     write(2)
-    for use in (document.encode(document.views[0], PNG), document.preview(0), opened(path)):
+    for use in (document.encode(document.views[0], PNG), document.preview(0)):
         with pytest.raises(PageError, match=f"a{suffix}: the file changed while it was in use"):
             await use
+    assert (await opened(path)).snapshot != document.snapshot
     path.write_bytes(original)
     assert ink(decoded(await document.encode(document.views[0], PNG)))
 
 
-def test_questions_on_a_document_that_was_saved_over_end_as_errors(lab):
+def test_questions_that_start_after_a_document_was_saved_over_get_the_new_one(lab):
     write_pdf(lab.folder / "a.pdf", "first")
     names = [("a.pdf", "look"), ("a.pdf", "again"), ("page.png", "look"), ("page.png", "again")]
     lab.questions(*({"id": f"{name} {n}", "question": name, "document": name} for name, n in names))
@@ -132,7 +133,7 @@ def test_questions_on_a_document_that_was_saved_over_end_as_errors(lab):
 
     look = code("batch_look(pages[0], 'Colour?')")
     lab.run("max_concurrency=1", respond=agent(look, look_then_overwrite))
-    ends = {row["question_id"]: (row["status"], row["error"] or "") for row in lab.rows()}
     for name in ("a.pdf", "page.png"):
-        assert ends[f"{name} look"][0] == "answered"
-        assert ends[f"{name} again"][0] == "error" and f"{name}: the file changed" in ends[f"{name} again"][1]
+        first, second = (lab.saved().episodes.read((f"{name} {n}", 1)) for n in ("look", "again"))
+        assert first.status == second.status == "answered"
+        assert first.document != second.document == FileDocument(name, [lab.folder / name]).snapshot().digest

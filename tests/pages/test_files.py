@@ -34,7 +34,8 @@ async def test_files_of_any_kind_and_name_make_one_document(tmp_path, opened):
     for frame, view in zip(frames, document.views, strict=False):
         assert same(await document.pixels(view), frame)
     assert len({document.page_key(n) for n in range(6)}) == 6
-    assert len((await opened(*paths, tmp_path / "missing", max_pages=4)).views) == 4
+    (tmp_path / "damaged").write_text("no page")
+    assert len((await opened(*paths, tmp_path / "damaged", max_pages=4)).views) == 4
 
 
 async def test_an_animation_is_one_page(tmp_path, opened):
@@ -46,12 +47,12 @@ def test_the_digest_follows_content_and_order_not_location(tmp_path):
     a, b = tmp_path / "a", tmp_path / "b"
     a.write_bytes(b"one")
     b.write_bytes(b"two")
-    before = FileDocument("x", [a, b]).digest()
-    assert FileDocument("y", [shutil.copy(a, tmp_path / "c"), b]).digest() == before
-    assert FileDocument("x", [b, a]).digest() != before
-    assert FileDocument("x", [a, b], max_pages=1).digest() != before
+    before = FileDocument("x", [a, b]).snapshot().digest
+    assert FileDocument("y", [shutil.copy(a, tmp_path / "c"), b]).snapshot().digest == before
+    assert FileDocument("x", [b, a]).snapshot().digest != before
+    assert FileDocument("x", [a, b], max_pages=1).snapshot().digest != before
     a.write_bytes(b"three")
-    assert FileDocument("x", [a, b]).digest() != before
+    assert FileDocument("x", [a, b]).snapshot().digest != before
 
 
 def halved(path):

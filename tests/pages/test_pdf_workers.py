@@ -10,6 +10,7 @@ from docvqa.core.geometry import Box
 from docvqa.core.models import ImageLimits
 from docvqa.pages import FileDocument, PagesConfig, PageStore
 from docvqa.pages.pdf.fair_queue import FairQueue
+from tests.pages.endless import never_ends
 from tests.pages.samples import drawn_by, pdf, pdf_workers
 from tests.runs.scripts import alive, descendants
 from tests.support.lab import agent, code, write_pdf
@@ -68,6 +69,18 @@ async def test_a_page_over_a_limit_is_an_error_and_is_tried_once(tmp_path, make,
                 await look(store, path, Box(0, 0, 600, height))
             assert pdf_workers() == []
         assert await look(store, pdf(tmp_path / "good.pdf", []))
+
+
+async def test_one_operation_over_a_limit_spoils_no_other_on_that_page(tmp_path, monkeypatch):
+    monkeypatch.setattr("docvqa.pages.pdf.structure.shapes", never_ends)
+    path = pdf(tmp_path / "a.pdf", [(9, 20, "text")])
+    with PageStore(PagesConfig(threads=1, pdf_timeout=0.7), tmp_path, tmp_path) as store:
+        document = await store.open(FileDocument("a", [path]))
+        for _ in range(2):
+            with pytest.raises(PageError, match="s of CPU time"):
+                await document.shapes(0)
+            assert pdf_workers() == []
+        assert await look(store, path) and (await document.text_layer(0))[0].text == "text"
 
 
 async def test_a_worker_that_is_killed_costs_no_look(tmp_path, store):

@@ -91,6 +91,14 @@ async def test_what_a_killed_process_left_is_swept_up(tmp_path):
     assert (old.exists(), recent.exists()) == (False, True)
 
 
+@pytest.mark.parametrize("limit", [0, 5])
+def test_a_cache_keeps_its_newest_value_however_large_and_no_more_than_its_limit(limit):
+    memo = LruCache(limit, len)
+    for key in "ab":
+        memo.get(key, lambda: "too large")
+    assert (memo.get("b", lambda: "again"), memo.get("a", lambda: "again")) == ("too large", "again")
+
+
 def test_threads_that_want_one_value_make_it_once():
     memo, made, start = LruCache(9), [], threading.Barrier(4)
 

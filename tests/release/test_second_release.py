@@ -11,10 +11,8 @@ import docvqa
 from docvqa.core.errors import SetupError
 from docvqa.reports.summary import summarise
 from docvqa.storage import Run
-from docvqa.util.files import short_hash
-from tests.release.second_scenario import CORRECTED_PAGE, TEXT, key_of, overrides, respond
+from tests.release.second_scenario import key_of, overrides, respond
 from tests.reports.test_tables import say, tables
-from tests.support.lab import agent, code
 
 FIXTURES = Path(__file__).parent / "fixtures"
 EVERY_RUN = sorted(FIXTURES.glob("*/runs/*"))
@@ -75,15 +73,6 @@ def test_the_reply_cache_answers_every_call(stored, name, lost):
     summary = stored.run(*overrides(stored, name)).summary
     assert not stored.server.requests
     assert (summary.score, summary.cached_calls) == (1, {"cached": 5, "ensemble": 15}[name])
-
-
-def test_the_text_cache_keeps_the_page_that_its_owner_corrected(stored):
-    place = short_hash(str((stored.folder / "folder.jsonl").resolve()))
-    shutil.copytree(stored.folder / "text", stored.folder / "cache/local" / f"folder-{place}")
-    cell = "SUBMIT([*page_texts, search('corrected')[0]['page'], search('warehouse')[0]['page']])"
-    for run_id in ("first", "second"):
-        record = stored.solve(agent(code(cell)), *TEXT, f"run_id={run_id}")
-        assert record.answer == f"{CORRECTED_PAGE}, The lease of the warehouse ends in October, 0, 1"
 
 
 @pytest.mark.parametrize("resumed", [False, True], ids=["as released", "resumed"])

@@ -1,6 +1,5 @@
 """Runs and text that the first release stored, and what its solvers spent under each budget."""
 
-import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -9,8 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from docvqa.cli.main import application
-from tests.release.scenario import EDITED_PAGE, RUNS, counts, overrides, prepare, respond
-from tests.support.lab import agent, code
+from tests.release.scenario import RUNS, counts, overrides, prepare, respond
 
 FIXTURES = Path(__file__).parent / "fixtures"
 COUNTS = [json.loads(line) for line in (FIXTURES / "counts.jsonl").read_text().splitlines()]
@@ -42,16 +40,6 @@ def test_a_stored_run_resumes_takes_a_trial_and_shares_a_row_with_a_new_run(stor
     assert (summary.final, summary.score) == (2, 1) and first.read_bytes() == before
     old, new = (stored.saved(solver).episodes.read(("q", trial)) for trial in (1, 2))
     assert counts(new) == counts(old)
-
-
-def test_a_stored_text_cache_opens_and_keeps_the_page_that_its_owner_edited(stored):
-    place = json.dumps(str((stored.folder / "questions.jsonl").resolve()))
-    cache = stored.folder / "cache/local" / f"questions-{hashlib.sha256(place.encode()).hexdigest()[:12]}"
-    shutil.copytree(stored.folder / "text", cache)
-    cell = "SUBMIT([*page_texts, search('heliotrope')[0]['page'], search('units')[0]['page']])"
-    record = stored.solve(agent(code(cell)), *overrides("rlm_ocr"))
-    assert record.answer == f"{EDITED_PAGE}, Sales rose to 412 units, 0, 1"
-    assert (cache / "ocr-text-layer/report.pdf/page_0.md").read_text() == EDITED_PAGE
 
 
 @pytest.mark.parametrize("row", COUNTS, ids=lambda row: f"{row[0]}-{row[1]}")

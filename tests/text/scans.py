@@ -1,3 +1,4 @@
+import hashlib
 import json
 from pathlib import Path
 
@@ -34,7 +35,12 @@ async def words_on(text, page=0):
     return " ".join((await text.page_texts())[page].split())
 
 
+def text_folder(folder, path, engine="ocr"):
+    """Where the manual says that a file's text is, in the cache under `folder`."""
+    return folder / "cache/text-v2" / engine / hashlib.sha256(path.read_bytes()).hexdigest()[:32]
+
+
 def stored(folder, page=0):
     """What the cache says of a page of the one document under `folder`."""
-    (path,) = folder.glob(f"val/ocr*/*/page_{page}.json")
+    (path,) = folder.glob(f"cache/text-v2/ocr*/*/page_{page}.json")
     return json.loads(path.read_text())

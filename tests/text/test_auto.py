@@ -58,7 +58,7 @@ def test_a_run_finds_the_words_of_a_scan_whose_text_layer_is_a_stamp(lab):
     cell = code("print(search('harbour')[0]['page'], page_texts)")
     record = lab.solve(agent(cell, submit_output), "solver=rvlm_ocr_ablation")
     assert record.answer == r"1 ['Cover', 'The harbour closes at noon\n\nACME-000417']"
-    assert len(list(lab.folder.glob("cache/*/*/ocr/*/page_*.md"))) == 2
+    assert len(list(lab.folder.glob("cache/text-v2/ocr/*/page_*.md"))) == 2
 
 
 @pytest.mark.real

@@ -8,10 +8,11 @@ import pytest
 
 from docvqa.core.errors import PageError
 from docvqa.pages import FileDocument, PagesConfig, PageStore
-from docvqa.text import PageText, TextEngine, TextStore
+from docvqa.text import OpenText, PageText, TextEngine, TextStore
 from tests.support.lab import REASONER, agent, code, last_output, question_of, submit_output, write_pdf
 
 READ = []
+TYPED = set()
 GO_ON = threading.Event()
 HELD = ("ocr=text-layer", f"ocr._target_={__name__}.Held", "solver=rvlm_full")
 
@@ -34,6 +35,21 @@ class Held(TextEngine):
         return PageText(f"scanned {page}")
 
 
+class AfterTyped(TextEngine):
+    """It reads `scan3.pdf` only once the episode on `typed3.pdf` has had its turn, and else gives up."""
+
+    name: ClassVar[str] = "after-typed"
+
+    async def without_ocr(self, document, page):
+        return PageText("typed") if page or document.document.id.startswith("typed") else None
+
+    async def read(self, document, page):
+        async with asyncio.timeout(20):
+            while document.document.id not in TYPED:  # noqa: ASYNC110
+                await asyncio.sleep(0.01)
+        return PageText("scanned")
+
+
 @pytest.fixture(autouse=True)
 def files(lab):
     READ.clear()
@@ -48,12 +64,12 @@ async def test_a_page_jumps_the_queue_and_documents_finish_one_after_another(lab
         store, progress = TextStore(Held(), lab.tmp), []
         store.on_progress = lambda *counts: progress.append(counts)
         scan, other = [await pages.open(FileDocument(n, [lab.folder / n])) for n in ("scan.pdf", "other.pdf")]
-        async with store.reading_ahead(scan):
+        async with OpenText(store, scan).reading_ahead():
             while not READ:  # noqa: ASYNC110
                 await asyncio.sleep(0.01)
-            whole = asyncio.ensure_future(store.of(scan).page_texts())
-            wanted = [asyncio.ensure_future(store.of(other).page_texts(one)) for one in (None, [2])]
-            while len(store._queue._orders) < 4 or store._queue._workers[0]:  # noqa: ASYNC110
+            whole = asyncio.ensure_future(OpenText(store, scan).page_texts())
+            wanted = [asyncio.ensure_future(OpenText(store, other).page_texts(one)) for one in (None, [2])]
+            while len(store.queue._orders) < 4 or store.queue._workers[0]:  # noqa: ASYNC110
                 await asyncio.sleep(0.01)
             GO_ON.set()
             assert (await asyncio.gather(whole, *wanted))[2] == ["scanned 2"]
@@ -86,6 +102,47 @@ def test_a_ready_episode_runs_in_the_slot_of_one_that_waits(lab):
     lab.run(*HELD, "max_concurrency=1", respond=agent(code("print(search('0')[0]['text'])"), submit))
     assert [question_of(request) for request in lab.sent_to(REASONER)] == ["scan", "typed", "typed", "scan"]
     assert [row["answer"] for row in lab.rows()] == ["scanned 0", "typed 0"]
+
+
+def test_every_wait_lends_its_slot_and_not_only_the_first_few(lab, monkeypatch):
+    monkeypatch.setattr("docvqa.text.document._SHORT_WAIT", 0.05)
+    names = [f"{kind}{n}" for n in range(6) for kind in ("scan", "typed")]
+    for position, name in enumerate(names):
+        # Larger files start first.
+        write_pdf(lab.folder / f"{name}.pdf", *[name] * (len(names) - position))
+    lab.questions(*({"id": name, "question": name, "document": f"{name}.pdf"} for name in names))
+
+    def first_turn(request):
+        if question_of(request).startswith("typed"):
+            TYPED.add(question_of(request).replace("typed", "scan") + ".pdf")
+            return code("SUBMIT('typed')")
+        return code("SUBMIT(page_texts[0])")
+
+    TYPED.clear()
+    engine = ("ocr=text-layer", f"ocr._target_={__name__}.AfterTyped", "solver=rvlm_full")
+    lab.run(*engine, "max_concurrency=1", respond=agent(first_turn))
+    assert [row["answer"] for row in lab.rows()] == ["scanned", "typed"] * 6
+
+
+@pytest.mark.parametrize("solver", ["rvlm_full", "navigator"])
+def test_a_search_goes_without_a_bad_page_tells_the_model_and_flags_the_episode(lab, solver):
+    GO_ON.set()
+    lab.questions({"id": "q", "question": "What?", "document": "torn.pdf"})
+    other = "grep('scanned')" if solver == "navigator" else "search('scanned')"
+    cell = code(f"print([hit['page'] for hit in search('scanned') + {other}], list(page_texts))")
+    record = lab.solve(agent(cell, submit_output), *HELD[:2], f"solver={solver}")
+    assert record.answer == "[0, 2, 0, 2] ['scanned 0', '', 'scanned 2']"
+    before, after = (request.text for request in lab.sent_to(REASONER))
+    assert "could not be read" not in before and after.endswith("searches and page texts: 1.")
+    assert record.trouble.flags == ["1 page whose text could not be read"]
+    assert lab.rows()[0]["unread_pages"] == 1
+
+
+def test_a_one_call_solver_is_told_of_a_bad_page(lab):
+    GO_ON.set()
+    lab.questions({"id": "q", "question": "scanned", "document": "torn.pdf"})
+    record = lab.solve(lambda request: "FINAL ANSWER: x", *HELD[:2], "solver=ocr_bm25_baseline")
+    assert record.answer == "x" and "searches and page texts: 1." in lab.server.requests[0].text
 
 
 def test_a_bad_page_is_an_error_only_for_the_episode_that_asks_for_it(lab):

@@ -1,6 +1,5 @@
 import asyncio
-import hashlib
-import json
+from pathlib import Path
 from typing import ClassVar
 
 import pytest
@@ -8,10 +7,10 @@ import pytest
 from docvqa.core.errors import PageError
 from docvqa.core.geometry import Box
 from docvqa.pages import Block
-from docvqa.text import Auto, PageText, TextEngine, TextLayer
+from docvqa.text import PageText, TextEngine
 from docvqa.text.cache import TextCache
 from tests.pages.samples import pdf
-from tests.text.scans import FILES, stored
+from tests.text.scans import text_folder
 
 
 @pytest.fixture
@@ -47,16 +46,19 @@ async def test_pages_are_read_on_first_use_and_once(tmp_path, text_of, engine, r
     assert texts == ["page 0", "page 1"] and [hit.box for hit in hits] == [Box(1, 2, 30, 40)]
     assert await (await text_of(path, engine())).search("1", 5) == hits
     assert reads == [0, 1]
-    assert (tmp_path / "val/ocr/Doc 1/page_1.md").read_text() == "page 1"
-    assert len(list((tmp_path / "val/bm25/Doc 1").iterdir())) == 1
+    assert (text_folder(tmp_path, path) / "page_1.md").read_text() == "page 1"
+    assert len(list(tmp_path.glob("cache/text-v2/bm25/*/*"))) == 1
 
 
 async def test_a_changed_page_is_noticed(tmp_path, text_of):
     for word in ("before", "later"):
         text = await text_of(pdf(tmp_path / "a.pdf", [(50, 50, f"pump {word}")]))
         assert [hit.text for hit in await text.search("pump", 5)] == [f"pump {word}"]
-    assert sorted(path.name for path in (tmp_path / "val").iterdir()) == ["bm25-text-layer", "ocr-text-layer"]
-    assert len(list((tmp_path / "val/bm25-text-layer/Doc 1").iterdir())) == 1
+    assert sorted(path.name for path in (tmp_path / "cache/text-v2").iterdir()) == [
+        "bm25-text-layer",
+        "ocr-text-layer",
+    ]
+    assert len(list(tmp_path.glob("cache/text-v2/bm25-text-layer/*/*"))) == 1
 
 
 async def test_a_changed_engine_is_noticed(tmp_path, text_of, engine):
@@ -66,86 +68,68 @@ async def test_a_changed_engine_is_noticed(tmp_path, text_of, engine):
 
 
 async def test_the_users_markdown_is_used_as_it_is_and_never_overwritten(tmp_path, text_of, engine, reads):
-    folder = tmp_path / "val/ocr/Doc 1"
+    path = pdf(tmp_path / "a.pdf", [], [])
+    folder = text_folder(tmp_path, path)
     folder.mkdir(parents=True)
     (folder / "page_0.md").write_text("# Supplied\n")
-    await (await text_of(pdf(tmp_path / "a.pdf", [], []), engine())).page_texts()
+    await (await text_of(path, engine())).page_texts()
     (folder / "page_1.md").write_text("corrected")
-    text = await text_of(pdf(tmp_path / "a.pdf", [(9, 9, "changed")], []), engine())
+    text = await text_of(path, engine(word="changed"))
     assert await text.page_texts() == ["# Supplied\n", "corrected"]
     assert [hit.box for hit in await text.search("supplied corrected", 5)] == [Box(0, 0, 1200, 1600)] * 2
     assert reads == [1]
 
 
 async def test_markdown_that_is_not_utf8_is_named(tmp_path, text_of, engine):
-    (tmp_path / "val/ocr/Doc 1").mkdir(parents=True)
-    (tmp_path / "val/ocr/Doc 1/page_0.md").write_bytes(b"caf\xe9")
+    folder = text_folder(tmp_path, path := pdf(tmp_path / "a.pdf", []))
+    folder.mkdir(parents=True)
+    (folder / "page_0.md").write_bytes(b"caf\xe9")
     with pytest.raises(PageError, match=r"page_0\.md as UTF-8"):
-        await (await text_of(pdf(tmp_path / "a.pdf", []), engine())).page_texts()
+        await (await text_of(path, engine())).page_texts()
 
 
-async def test_a_failed_page_is_an_error_and_the_next_run_goes_on_from_it(tmp_path, text_of, engine, reads):
+async def test_a_failed_page_is_left_out_and_the_next_run_reads_it(tmp_path, text_of, engine, reads):
     path = pdf(tmp_path / "a.pdf", [], [], [])
+    text = await text_of(path, engine(broken=1))
+    assert [hit.page for hit in await text.search("page", 5)] == [0, 2] and text.unread == [1]
+    assert text.within([text.document.views[n] for n in (2, 0, 1)]).unread == [2]
     with pytest.raises(PageError, match="page 1"):
-        await (await text_of(path, engine(broken=1))).search("page", 5)
+        await text.page_texts([1])
     assert len(await (await text_of(path, engine())).search("page", 5)) == 3
-    assert reads == [0, 1, 2]
+    assert reads == [0, 2, 1]
+
+
+async def test_a_document_with_no_readable_page_is_an_error(tmp_path, text_of, engine):
+    with pytest.raises(PageError, match="page 0"):
+        await (await text_of(pdf(tmp_path / "a.pdf", []), engine(broken=0))).search("page", 5)
+
+
+async def test_a_file_that_changes_under_the_engine_is_an_error_and_no_missing_page(tmp_path, text_of):
+    text = await text_of(pdf(tmp_path / "a.pdf", [], []))
+    await text.page_texts([0])
+    pdf(tmp_path / "a.pdf", [(9, 9, "changed")], [])
+    with pytest.raises(PageError, match="the file changed"):
+        await text.search("page", 5)
 
 
 async def test_a_damaged_index_is_built_again(tmp_path, text_of):
     path = pdf(tmp_path / "a.pdf", [(50, 50, "pump")])
     [hit] = await (await text_of(path)).search("pump", 5)
     for pattern in ("data*", "vocab*", "params*"):
-        next((tmp_path / "val/bm25-text-layer").rglob(pattern)).write_bytes(b"")
+        next((tmp_path / "cache/text-v2/bm25-text-layer").rglob(pattern)).write_bytes(b"")
         assert await (await text_of(path)).search("pump", 5) == [hit]
 
 
 @pytest.mark.parametrize("id", ["../../outside", "/a/b", "..", "", "文" * 200])
-async def test_any_document_id_is_one_folder_inside_the_cache(tmp_path, text_of, id):
-    await (await text_of(pdf(tmp_path / "a.pdf", []), id=id)).page_texts()
-    assert len(list((tmp_path / "val/ocr-text-layer").glob("*/page_0.md"))) == 1
+async def test_no_document_id_leads_outside_the_cache(tmp_path, text_of, id):
+    text = await text_of(pdf(tmp_path / "a.pdf", [(50, 50, "pump")]), id=id, cache_key=Path("set/val"))
+    assert await text.search("pump", 5)
+    assert len(list(tmp_path.glob("cache/text-v2/ocr-text-layer/*/page_0.md"))) == 1
+    assert len(list(tmp_path.glob("cache/text-v2/bm25-text-layer/*/*/vocab*"))) == 1
 
 
 def test_of_two_writers_of_a_page_the_first_stands(tmp_path):
     first, second = (PageText.of([Block(text, Box(0, 0, 9, 9))]) for text in ("first", "second"))
-    TextCache(tmp_path).save(0, "source", first)
-    assert TextCache(tmp_path).save(0, "source", second) == first
-    assert TextCache(tmp_path).load(["source"]) == [first]
-
-
-def as_first_released(folder, source, markdown):
-    folder.mkdir(parents=True)
-    (folder / "page_0.md").write_text(markdown)
-    digest = hashlib.sha256(markdown.encode()).hexdigest()
-    sidecar = {"version": 1, "source": source, "markdown_sha256": digest, "blocks": []}
-    (folder / "page_0.json").write_text(json.dumps(sidecar))
-
-
-@pytest.mark.parametrize("edited", [False, True])
-@pytest.mark.parametrize(
-    ("reader", "folder", "settings"),
-    [(Auto(), "ocr", '{"min_layer_characters":300}'), (TextLayer(), "ocr-text-layer", "{}")],
-)
-async def test_text_from_the_first_release_is_read_again_unless_it_was_edited(
-    tmp_path, text_of, reader, folder, settings, edited
-):
-    text, folder = await text_of(FILES / "superscripts.pdf", reader), tmp_path / "val" / folder / "Doc 1"
-    as_first_released(folder, f"{text.document.page_key(0)} {settings}", "was $3201 million")
-    if edited:
-        (folder / "page_0.md").write_text("was $320 (restated) million")
-    [page] = await text.page_texts()
-    assert ("was $320 (restated) million" if edited else "was $320^1 million") in page
-    assert (folder / "page_0.md").read_text() == page
-    assert stored(tmp_path).get("origin") == (None if edited else "layer")
-
-
-async def test_what_another_engine_cached_with_the_first_release_stands(tmp_path, text_of):
-    class Costly(TextEngine):
-        name: ClassVar[str] = "costly"
-
-        async def read(self, document, page):
-            return PageText("read again")
-
-    text = await text_of(pdf(tmp_path / "a.pdf", []), Costly())
-    as_first_released(tmp_path / "val/ocr-costly/Doc 1", f"{text.document.page_key(0)} {{}}", "kept")
-    assert await text.page_texts() == ["kept"]
+    TextCache(tmp_path).save(Path("a/page_0.md"), "source", first)
+    assert TextCache(tmp_path).save(Path("a/page_0.md"), "source", second) == first
+    assert TextCache(tmp_path).load(Path("a/page_0.md"), "source") == first

@@ -70,12 +70,13 @@ def test_ocr_time_is_not_charged_and_the_address_may_change(lab, docling):
     assert len(docling.forms) == 1
 
 
-def test_a_failed_page_makes_the_episode_an_error(lab, docling):
+def test_a_failed_page_is_an_error_where_it_is_asked_for_and_is_not_cached(lab, docling):
     three_pages(lab)
     docling.bad_widths = {201}
-    record = lab.solve(SEARCHING, "solver=rvlm_ocr_ablation", "ocr=docling-serve", f"ocr.url={docling.url}")
+    asking = agent(code("search('page')\nSUBMIT(page_texts[1])"))
+    record = lab.solve(asking, "solver=rvlm_ocr_ablation", "ocr=docling-serve", f"ocr.url={docling.url}")
     assert record.status == "error" and "page 1 of doc" in record.error and "out of memory" in record.error
-    assert not list(lab.folder.rglob("page_1.md"))
+    assert len(list(lab.folder.rglob("page_*.md"))) == 2
 
 
 def test_the_command_goes_on_past_a_bad_page_and_resumes(lab, docling):
@@ -88,7 +89,7 @@ def test_the_command_goes_on_past_a_bad_page_and_resumes(lab, docling):
     docling.bad_widths = set()
     second = lab.command(*arguments, program=[ROOT / "scripts/run_ocr.py"])
     assert (second.returncode, len(docling.forms)) == (0, 4)
-    assert len(list(lab.folder.glob("cache/local/*/ocr-docling-serve/doc/page_*.md"))) == 3
+    assert len(list(lab.folder.glob("cache/text-v2/ocr-docling-serve/*/page_*.md"))) == 3
 
 
 def test_ctrl_c_ends_the_command_while_a_page_is_being_read(lab, docling):

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from tests.pages.samples import pdf
+from tests.text.scans import text_folder
 
 SHARED = Path(__file__).parents[3] / "shared" / "mmlongbench" / "documents"
 
@@ -10,11 +11,12 @@ SHARED = Path(__file__).parents[3] / "shared" / "mmlongbench" / "documents"
 @pytest.fixture
 def markdown(tmp_path, text_of):
     async def text(*pages):
-        folder = tmp_path / "val" / "ocr-text-layer" / "Doc 1"
+        path = pdf(tmp_path / "doc.pdf", *[[]] * len(pages))
+        folder = text_folder(tmp_path, path, "ocr-text-layer")
         folder.mkdir(parents=True)
         for n, page in enumerate(pages):
             (folder / f"page_{n}.md").write_text(page, encoding="utf-8")
-        return await text_of(pdf(tmp_path / "doc.pdf", *[[]] * len(pages)))
+        return await text_of(path)
 
     return text
 

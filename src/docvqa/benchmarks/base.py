@@ -126,7 +126,10 @@ class Benchmark(Filters):
         given = read_evidence(self.evidence_file.expanduser(), set(ids)) if self.evidence_file else {}
         chosen = listing.finish(self.select(listing.samples))
         samples = [with_evidence(sample, given.get(sample.item.id)) for sample in chosen]
-        rules = self.rules
-        samples = [replace(sample, show_category=self.show_category, rules=rules) for sample in samples]
+        rules, key = self.rules, self.cache_key
+        samples = [
+            replace(sample, show_category=self.show_category, rules=rules, cache_key=key)
+            for sample in samples
+        ]
         texts = tuple(short_hash(sample.item.text) for sample in listing.samples)
         return Selection(samples, ids, listing.revision, texts)

@@ -26,7 +26,17 @@ from docvqa.util.files import safe_name, short_hash
 log = logging.getLogger(__name__)
 
 _MOST_PROBLEMS = 100
-_CACHE_FOLDERS = ("ask", "converted", "downloads-v1", "generated", "hub-v1", "inputs", "replies", "tables-v1")
+_CACHE_FOLDERS = (
+    "ask",
+    "converted",
+    "downloads-v1",
+    "generated",
+    "hub-v1",
+    "inputs",
+    "replies",
+    "tables-v1",
+    "text-v2",
+)
 
 
 class Local(Benchmark):

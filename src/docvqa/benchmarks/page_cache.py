@@ -24,7 +24,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import BaseModel
 
 from docvqa.benchmarks.table_files import ArrowRow, RowGroup, file_version, reading
-from docvqa.core.documents import Document
+from docvqa.core.documents import Document, Snapshot
 from docvqa.core.errors import PageError
 from docvqa.util.files import PARTIAL_SUFFIX, atomic_folder, make_folder, short_hash, write_atomic
 
@@ -36,7 +36,10 @@ _CONTENTS = "contents.json"
 
 
 class PageCacheEvictor:
-    """`root` holds `<table>/<document>/`. A folder's time of change is when it was last used."""
+    """Keeps the page cache within its limit, and spares the documents that any running process has leased.
+
+    `root` holds `<table>/<document>/`. A folder's time of change is when it was last used.
+    """
 
     def __init__(self, root: Path, limit_bytes: int, wanted: Iterable[str]) -> None:
         self._root, self._limit = root, limit_bytes
@@ -48,7 +51,7 @@ class PageCacheEvictor:
         self._others: deque[tuple[int, Path]] = deque()
 
     def hold(self) -> None:
-        """Before any use of a document. Merely listing questions takes no lease and removes nothing."""
+        """Leases the wanted documents, at the first use of one. Merely listing questions removes nothing."""
         with self._guard:
             if self._is_held:
                 return
@@ -122,7 +125,7 @@ def _give_up(lease: Path, lock: BaseFileLock) -> None:
 
 
 def _remove(folder: Path) -> None:
-    """Renamed first, so that no one meets half a document."""
+    """Removes a document. It is renamed first, so that no one meets half of it."""
     with suppress(FileNotFoundError):
         shutil.rmtree(folder.rename(folder.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")))
 
@@ -203,8 +206,8 @@ class TableDocument:
             os.utime(folder)
         return pages
 
-    def digest(self) -> str:
-        return hashlib.sha256(" ".join(self._digests()).encode()).hexdigest()
+    def snapshot(self) -> Snapshot:
+        return Snapshot(tuple(self.files()), tuple(self._digests()))
 
     def weight(self) -> float:
         return min(self.row.images, self.max_pages or self.row.images)

@@ -185,10 +185,6 @@ class RunConfig(RuntimeConfig):
     def run_path(self) -> Path:
         return self.output_dir / self.run_id
 
-    @property
-    def text_folder(self) -> Path:
-        return self.cache_dir / self.data.cache_key
-
     def load_data(self) -> Selection:
         """Lists the questions to ask. An oracle has nothing to hand over for one without evidence."""
         selection = self.data.load(self.cache_dir, self.output_dir)

@@ -1,7 +1,8 @@
 """A document before it is opened, its pages once it is, and its text."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
@@ -13,24 +14,43 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 
+@dataclass(frozen=True)
+class Snapshot:
+    """A document's files at one moment. An episode's pixels, text and record all come from one."""
+
+    paths: tuple[Path, ...]
+    digests: tuple[str, ...]
+    """The SHA-256 of each file."""
+    salt: tuple[str, ...] = ()
+    """Whatever else decides the document's pages."""
+
+    @property
+    def digest(self) -> str:
+        """A hash that changes when the content does, and not when it is moved or copied."""
+        return hashlib.sha256(" ".join([*self.digests, *self.salt]).encode()).hexdigest()
+
+
 class Document(Protocol):
-    """Making one reads nothing. Its methods block, are thread-safe and raise `PageError`."""
+    """Says where a question's pages are, and reads nothing until it is asked.
+
+    Its methods block, are thread-safe and raise `PageError`.
+    """
 
     @property
     def id(self) -> str: ...
 
     @property
     def max_pages(self) -> int | None:
-        """Pages past this many are left out."""
+        """The number of pages past which the rest are left out."""
 
     def files(self) -> Sequence[Path]:
-        """Its PDFs and images, in reading order."""
+        """Lists its files, in reading order."""
 
-    def digest(self) -> str:
-        """Changes when the content does, and not when it is moved or copied."""
+    def snapshot(self) -> Snapshot:
+        """Lists and hashes the files that it has now."""
 
     def weight(self) -> float:
-        """A guess at its length that costs next to nothing, for starting long documents first."""
+        """Guesses its length at next to no cost, so that long documents can start first."""
 
 
 class Pages(Protocol):
@@ -41,13 +61,13 @@ class Pages(Protocol):
         """One whole view of each page."""
 
     async def pixels(self, picture: Picture) -> "Image":
-        """Exactly what Pillow gives when the view's operations are applied to the page."""
+        """Returns exactly what Pillow gives when the view's operations are applied to the page."""
 
     async def encode(self, picture: Picture, limits: ImageLimits) -> EncodedImage:
-        """The picture as a model is to see it. An empty picture raises `ToolError`."""
+        """Encodes the picture as a model is to see it. An empty picture raises `ToolError`."""
 
     async def keep(self, image: "Image", origin: View | None) -> Edited:
-        """Store pixels of any mode, so that they can be shown and recorded."""
+        """Stores pixels of any mode, so that they can be shown and recorded."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +86,7 @@ class SourceFile(NamedTuple):
 
 
 def page_in_file(files: Sequence[SourceFile], page: int) -> tuple[str, int] | None:
-    """The file that holds a page, and the page's number there, from 1. None if no files are named."""
+    """Returns the name of a page's file and its number there, from 1, or None if no files are named."""
     for file in files:
         if page < file.pages:
             return file.name, page + 1
@@ -85,13 +105,17 @@ class Landmark:
 
 @dataclass(frozen=True)
 class Outline:
-    """What a document says of its own structure. But for bookmarks, it covers the first `surveyed` pages."""
+    """What a document says of its own structure."""
 
+    files: Sequence[Landmark]
+    """Where each file begins, if the document is several files of the user's."""
     headings: Sequence[Landmark]
     captions: Sequence[Landmark]
-    printed: Mapping[int, str]
     scans: Sequence[int]
-    surveyed: int
+    printed: Mapping[int, str] = field(default_factory=dict)
+    """The number that is printed on a page."""
+    stops_at: int | None = None
+    """The first page that was not surveyed, in a long document. Bookmarks go on past it."""
 
 
 @dataclass(frozen=True)
@@ -102,36 +126,38 @@ class Figure:
     caption: str | None
 
 
-class Navigation(Protocol):
-    """Finding one's way in the whole document. The outline and the figures wait for no OCR."""
+class DocumentText(Protocol):
+    """A document's text, which is read on first use. Its page numbers and boxes are those of its views.
+
+    Asking for a page that cannot be read raises `PageError`. Asking for the whole document goes without it.
+    """
+
+    def within(self, views: Sequence[Picture]) -> "DocumentText":
+        """Returns the text of these views of the document, numbered and placed as they are."""
 
     @property
-    def files(self) -> Sequence[SourceFile]:
-        """Empty unless the document is several files of the user's."""
+    def unread(self) -> Sequence[int]:
+        """The pages that have been left out so far, because they cannot be read."""
 
-    async def outline(self) -> Outline: ...
+    def file_of(self, page: int) -> tuple[str, int] | None:
+        """Returns the name of a page's file and its number there, from 1, if there are several files."""
 
-    async def figures(self, page: int) -> list[Figure]: ...
+    async def page_texts(self, pages: Sequence[int] | None = None) -> list[str]:
+        """Returns the text of those pages, or of all, and waits for no others."""
+
+    async def text_in(self, view: View) -> tuple[str, str | None]:
+        """Returns the text that a view shows, and where its page's text came from."""
 
     async def search(self, query: str, k: int) -> list[Hit]:
-        """One hit for each page, with its whole paragraph or table."""
+        """Ranks short passages by BM25."""
+
+    async def search_pages(self, query: str, k: int) -> list[Hit]:
+        """Ranks pages, and gives each with its best paragraph or table."""
 
     async def grep(self, pattern: str) -> list[Hit]: ...
 
-    async def text_in(self, page: int, box: Box) -> tuple[str, str | None]:
-        """The text in a box, and where the page's text came from."""
+    async def outline(self) -> Outline:
+        """Surveys the document's structure, and waits for no OCR."""
 
-
-class DocumentText(Protocol):
-    """Produced on first use. A page whose text cannot be produced raises `PageError`."""
-
-    @property
-    def page_count(self) -> int: ...
-
-    @property
-    def navigation(self) -> Navigation: ...
-
-    async def page_texts(self, pages: Sequence[int] | None = None) -> list[str]:
-        """Of those pages, or of all. It waits for no others."""
-
-    async def search(self, query: str, k: int) -> list[Hit]: ...
+    async def figures(self, pages: Sequence[int]) -> list[Figure]:
+        """Finds the pictures, charts and tables on those pages, and waits for no OCR."""

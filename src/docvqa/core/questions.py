@@ -1,6 +1,7 @@
 """A question as a solver sees it, and as the run keeps it. Only the second holds the gold."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel
@@ -70,6 +71,8 @@ class Sample:
     document: Document
     show_category: bool = False
     rules: AnswerRules = AnswerRules()
+    cache_key: Path | None = None
+    """Its dataset's folder in `cache_dir`."""
 
     def question(self) -> Question:
         category = self.item.category if self.show_category else None

@@ -4,13 +4,16 @@ import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
+from docvqa.core.documents import Snapshot
 from docvqa.core.errors import PageError
 from docvqa.core.geometry import Size
-from docvqa.pages.folders import listed, on_disk
+from docvqa.pages.folders import Entries, listed, on_disk, stamp_of
+from docvqa.util.caches import LruCache
 from docvqa.util.strings import join_truncated
 
 IMAGE_FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "BMP", "GIF", "JPEG2000", "PPM", "AVIF")
@@ -20,58 +23,72 @@ _PAGE_MAGIC = re.compile(
     rb"%PDF-|\x89PNG|\xff\xd8\xff|II[*+]\0|MM\0[*+]|RIFF....WEBP|BM....\0\0|GIF8[79]a|....jP  |....ftypavi",
     re.DOTALL,
 )
+_digests: LruCache[str] = LruCache(32_768)
 
 
-@dataclass(frozen=True, init=False)
+class _Contents(NamedTuple):
+    """What a folder or a glob holds: its pages' files in reading order, and the rest."""
+
+    entries: Entries
+    files: list[Path]
+    skipped: list[Path]
+
+
+@dataclass(frozen=True)
 class FileDocument:
-    """Each path is a PDF, an image, a multi-page TIFF, an Office file, or a folder or glob of those.
+    """A document whose paths are PDFs, images, Office files, or folders or globs of those.
 
     A folder or glob never gives the files or folders `without`, nor any Office file unless `office`.
     """
 
     id: str
-    paths: tuple[Path, ...]
-    max_pages: int | None
-    office: bool
-    without: tuple[Path, ...]
-    subfolders: bool
+    paths: Sequence[Path]
+    max_pages: int | None = None
+    office: bool = True
+    without: Sequence[Path] = ()
+    subfolders: bool = True
+    _known: dict[Path, _Contents] = field(default_factory=dict, init=False, compare=False, repr=False)
 
-    def __init__(
-        self,
-        id: str,
-        paths: Sequence[Path],
-        max_pages: int | None = None,
-        office: bool = True,
-        without: Sequence[Path] = (),
-        subfolders: bool = True,
-    ) -> None:
-        vars(self).update(id=id, paths=tuple(paths), max_pages=max_pages)
-        vars(self).update(office=office, without=tuple(without), subfolders=subfolders)
+    def __post_init__(self) -> None:
+        vars(self).update(paths=tuple(self.paths), without=tuple(self.without))
 
     def files(self) -> Sequence[Path]:
         found: list[Path] = []
         for path in map(on_disk, self.paths):
-            with reading(path):
-                entries = self._listed(path)
-                files = [path] if entries is None else list(filter(self._takes, entries))
-            if not files:
+            contents = self._contents(path)
+            if contents and not contents.files:
                 cause = "the folder holds no PDF or image" if path.is_dir() else "it matches no PDF or image"
                 raise PageError(f"Cannot read {path}: {cause}.")
-            found += files
+            found += contents.files if contents else [path]
         return found
+
+    def snapshot(self) -> Snapshot:
+        # Every file holds a page at least, so files past `max_pages` cannot matter.
+        paths = tuple(self.files()[: self.max_pages])
+        return Snapshot(paths, tuple(map(file_digest, paths)), (str(self.max_pages),))
 
     def skipped(self) -> str | None:
         """Returns a sentence that names what its folders and globs hold besides pages."""
-        entries = [entry for path in self.paths for entry in self._listed(on_disk(path)) or ()]
-        if not (names := [path.name + "/" * path.is_dir() for path in entries if not self._takes(path)]):
+        folders = filter(None, (self._contents(on_disk(path)) for path in self.paths))
+        names = [f"{path.name}/" if path.is_dir() else path.name for one in folders for path in one.skipped]
+        if not names:
             return None
         fix = "" if self.office else " A new run takes Office files, unless data.office=false."
         fix += "" if self.subfolders else " A new run takes subfolders, unless data.subfolders=false."
         return f"These are no pages of {self.id}, and are skipped: {join_truncated(names, 200)}.{fix}"
 
-    def _listed(self, path: Path) -> list[Path] | None:
-        entries = listed(path, self.without, self.subfolders)
-        return entries and sorted(entries, key=lambda entry: [*map(_natural, entry.parts)])
+    def _contents(self, path: Path) -> _Contents | None:
+        """Lists a folder or a glob, unless it is as it was the last time. Returns None for a file."""
+        if (known := self._known.get(path)) and known.entries.is_current():
+            return known
+        with reading(path):
+            if (entries := listed(path, self.without, self.subfolders)) is None:
+                return None
+            contents = _Contents(entries, [], [])
+            for entry in sorted(entries.paths, key=lambda entry: [*map(_natural, entry.parts)]):
+                (contents.files if self._takes(entry) else contents.skipped).append(entry)
+        self._known[path] = contents
+        return contents
 
     def _takes(self, path: Path) -> bool:
         if OFFICE_SUFFIX.fullmatch(path.suffix):
@@ -80,13 +97,8 @@ class FileDocument:
             return self.office and not (is_questions or path.name.startswith("~$") or path.is_dir())
         return _is_page(path)
 
-    def digest(self) -> str:
-        # Every file holds a page at least, so files past `max_pages` cannot matter.
-        parts = [file_digest(path) for path in self.files()[: self.max_pages]]
-        return hashlib.sha256(" ".join([*parts, str(self.max_pages)]).encode()).hexdigest()
-
     def weight(self) -> float:
-        """Megabytes. A file that cannot be read weighs nothing, and fails when it is opened."""
+        """Returns its megabytes. A file that cannot be read weighs nothing, and fails when it is opened."""
         try:
             return sum(path.stat().st_size for path in self.files()[: self.max_pages]) / 1e6
         except (OSError, PageError):
@@ -97,7 +109,7 @@ class FileDocument:
 class UnavailableDocument(FileDocument):
     """A document whose files could not be fetched. Any use of it fails, and gives the `cause`."""
 
-    cause: str
+    cause: str = ""
 
     def __init__(self, id: str, cause: str) -> None:
         super().__init__(id, ())
@@ -118,12 +130,18 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def file_digest(path: Path) -> str:
+    """Returns the file's SHA-256, and reads it only if it has changed since the last time."""
+
+    def hashed() -> str:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
     with reading(path):
-        return _digest(path.absolute(), _stamp_of(path))
+        return _digests.get((path.absolute(), stamp_of(path)), hashed)
 
 
 def require_unchanged(path: Path, digest: str) -> None:
-    """`digest` is the start of the digest that the file had when it was opened."""
+    """Raises `PageError` unless the file's digest still begins with `digest`."""
     if not file_digest(path).startswith(digest):
         raise PageError(
             f"Cannot read {path}: the file changed while it was in use. Put it back, or run again."
@@ -131,20 +149,8 @@ def require_unchanged(path: Path, digest: str) -> None:
 
 
 def page_key(digest: str, index: int, resized: Size | None) -> str:
-    """A page that is not shown at its stored size says so, since boxes cached for that size do not fit it."""
+    """Names a page by its content, and by its size if that is not the stored one, as boxes depend on it."""
     return f"{digest}-{index}" + ("-{}x{}".format(*resized) if resized else "")
-
-
-def _stamp_of(path: Path) -> tuple[int, int, int]:
-    """Changes when the file is written or replaced."""
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-@lru_cache(maxsize=32_768)
-def _digest(path: Path, _stamp: tuple[int, int, int]) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _is_page(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""Listing the files that a folder holds or a glob matches, and finding a name however it is accented."""
+"""Entries the files that a folder holds or a glob matches, and finding a name however it is accented."""
 
 import os
 import re
@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import NamedTuple
 
 from docvqa.core.errors import PageError
 
@@ -33,11 +34,30 @@ def on_disk(path: Path) -> Path:
 
 
 def is_glob(path: Path) -> bool:
-    """A file that exists is no pattern, whatever its name holds."""
+    """Whether the path is a pattern. One that exists is none, whatever its name holds."""
     return not os.path.lexists(path) and bool(re.search(r"[*?]|\[.+\]", str(path.relative_to(_base(path)))))
 
 
-def listed(path: Path, without: Sequence[Path], subfolders: bool) -> list[Path] | None:
+def stamp_of(path: Path) -> tuple[int, int, int]:
+    """Returns numbers that change when a file is written or replaced, or a folder's entries change."""
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+class Entries(NamedTuple):
+    """The entries of a folder or a glob, and the stamp of each folder that was read to find them."""
+
+    paths: list[Path]
+    stamps: dict[Path, tuple[int, int, int]]
+
+    def is_current(self) -> bool:
+        try:
+            return all(stamp_of(folder) == stamp for folder, stamp in self.stamps.items())
+        except OSError:
+            return False
+
+
+def listed(path: Path, without: Sequence[Path], subfolders: bool) -> Entries | None:
     """Lists a folder or a glob, in no order. Returns None for a file.
 
     Hidden files and runs are left out. A folder in `without` is listed as itself, and not entered. Unless
@@ -52,13 +72,15 @@ def listed(path: Path, without: Sequence[Path], subfolders: bool) -> list[Path] 
         return None
     if pattern[-1] == "**":
         pattern.append("*")
-    return list(dict.fromkeys(_Walk(without, subfolders).matches(base, pattern)))
+    walk = _Walk(without, subfolders)
+    return Entries(list(dict.fromkeys(walk.matches(base, pattern))), walk.stamps)
 
 
 class _Walk:
     def __init__(self, without: Sequence[Path], subfolders: bool) -> None:
         self._without = {path.resolve() for path in without}
         self._subfolders = subfolders
+        self.stamps: dict[Path, tuple[int, int, int]] = {}
 
     def matches(self, folder: Path, pattern: Sequence[str], deep: bool = False) -> Iterator[Path]:
         first, *rest = pattern
@@ -66,7 +88,7 @@ class _Walk:
             for inner in self._folders_from(folder):
                 yield from self.matches(inner, rest, deep=self._subfolders)
             return
-        for entry in _entries(folder):
+        for entry in self._entries(folder):
             if not fnmatchcase(_folded(entry.name), first):
                 continue
             is_entered = entry.is_dir() and self._may_enter(Path(entry))
@@ -89,7 +111,7 @@ class _Walk:
             if len(seen) > room:
                 raise PageError(f"Cannot read {top}: it has over {_MOST_FOLDERS:,} folders. Name fewer.")
             yield folder
-            for entry in _entries(folder):
+            for entry in self._entries(folder):
                 if not (entry.is_dir() and self._may_enter(Path(entry))):
                     continue
                 if not entry.is_symlink():
@@ -101,17 +123,18 @@ class _Walk:
         is_run = all(os.path.lexists(folder / name) for name in _FILES_OF_A_RUN)
         return not is_run and folder.resolve() not in self._without
 
-
-def _entries(folder: Path) -> list[os.DirEntry[str]]:
-    try:
-        with os.scandir(folder) as entries:
-            return sorted((one for one in entries if not one.name.startswith(".")), key=lambda one: one.name)
-    except OSError as error:
-        raise PageError(f"Cannot read {folder}: {error.strerror}.") from error
+    def _entries(self, folder: Path) -> list[os.DirEntry[str]]:
+        try:
+            self.stamps.setdefault(folder, stamp_of(folder))
+            with os.scandir(folder) as entries:
+                visible = [entry for entry in entries if not entry.name.startswith(".")]
+        except OSError as error:
+            raise PageError(f"Cannot read {folder}: {error.strerror}.") from error
+        return sorted(visible, key=lambda entry: entry.name)
 
 
 def _folded(name: str) -> str:
-    """`*.pdf` must not pass over `SCAN.PDF`."""
+    """Folds case and accents' forms, so that `*.pdf` does not pass over `SCAN.PDF`."""
     return composed(name).lower()
 
 

@@ -11,8 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from docvqa.core.documents import Snapshot
 from docvqa.core.errors import PageError
-from docvqa.pages.files import OFFICE_SUFFIX, file_digest, reading
+from docvqa.pages.files import OFFICE_SUFFIX, reading, require_unchanged
 from docvqa.pages.own_cache import located
 from docvqa.util.files import write_atomic
 
@@ -28,11 +29,11 @@ _SETTINGS = {
 _one_at_a_time = threading.Lock()
 
 
-def as_pdfs(paths: Sequence[Path], cache_dir: Path) -> dict[Path, Path]:
-    """The PDF of each Office file among `paths`. It is kept under the digest of the file."""
+def as_pdfs(snapshot: Snapshot, cache_dir: Path) -> dict[Path, Path]:
+    """Returns the PDF of each of the snapshot's Office files. It is kept under the digest of the file."""
     pdfs = {
-        path: located(cache_dir / "converted" / f"{file_digest(path)[:32]}.pdf")
-        for path in paths
+        path: located(cache_dir / "converted" / f"{digest[:32]}.pdf")
+        for path, digest in zip(snapshot.paths, snapshot.digests, strict=True)
         if OFFICE_SUFFIX.fullmatch(path.suffix) and _is_office(path)
     }
     if not all(pdf.exists() for pdf in pdfs.values()):
@@ -44,7 +45,7 @@ def as_pdfs(paths: Sequence[Path], cache_dir: Path) -> dict[Path, Path]:
 
 
 def _is_office(path: Path) -> bool:
-    """LibreOffice would take a damaged file for plain text, and make pages of its bytes."""
+    """Checks the content, since LibreOffice would take a damaged file for text and make pages of it."""
     with reading(path), path.open("rb") as file:
         return file.read(4) == b"\xd0\xcf\x11\xe0" or zipfile.is_zipfile(file)
 
@@ -60,9 +61,10 @@ def _convert(jobs: Sequence[tuple[Path, Path]]) -> None:
         write_atomic(folder / "profile/user/registrymodifications.xcu", _profile())
         # A header or footer may print the file's name, so each keeps its own.
         copies = [folder / str(n) / path.name for n, (path, _) in enumerate(jobs)]
-        for (path, _), copy in zip(jobs, copies, strict=True):
+        for (path, pdf), copy in zip(jobs, copies, strict=True):
             with reading(path):
                 write_atomic(copy, path.read_bytes())
+            require_unchanged(path, pdf.stem)
         command = [program, f"-env:UserInstallation={(folder / 'profile').as_uri()}", "--headless"]
         waiting = list(zip(jobs, copies, strict=True))
         while waiting:

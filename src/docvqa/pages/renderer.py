@@ -15,7 +15,7 @@ from PIL import Image
 from pydantic import Field, PositiveInt
 
 from docvqa.core.concurrency import core_count
-from docvqa.core.documents import Document
+from docvqa.core.documents import Document, Snapshot
 from docvqa.core.errors import PageError, ToolError
 from docvqa.core.geometry import Size
 from docvqa.core.models import EncodedImage, ImageLimits
@@ -115,16 +115,22 @@ class PageRenderer:
             if self._pdfs:
                 self._pdfs.close()
 
-    def files(self, document: Document) -> list[OpenFile]:
-        paths, room = document.files()[: document.max_pages], document.max_pages
-        pdfs, files = as_pdfs(paths, self._cache_dir), []
-        for path in paths:
+    def files(self, document: Document, snapshot: Snapshot) -> list[OpenFile]:
+        """Finds the pages of each of a snapshot's files, up to the document's `max_pages`."""
+        pdfs, room = as_pdfs(snapshot, self._cache_dir), document.max_pages
+        files = []
+        for path, digest in zip(snapshot.paths, snapshot.digests, strict=True):
             if room == 0:
                 break
-            files.append(OpenFile(path, file_digest(path), self._pages_of(pdfs.get(path, path), room)))
-            room = room and room - len(files[-1].pages)
-            for page in files[-1].pages:
+            if path in pdfs:
+                pages = self._pages_of(pdfs[path], file_digest(pdfs[path])[:32], room)
+            else:
+                pages = self._pages_of(path, digest[:32], room)
+            for page in pages:
                 self._refuse_oversized(page)
+            files.append(OpenFile(path, digest, pages))
+            if room is not None:
+                room -= len(pages)
         if not any(file.pages for file in files):
             raise PageError(f"Document {document.id!r} has no pages.")
         firsts = [page for file in files for page in file.pages[:1]]
@@ -184,7 +190,7 @@ class PageRenderer:
         return self._drafts.get(page.key, lambda: self._reduced(page))
 
     def _draft_early(self, page: ImagePage) -> None:
-        """A preview is asked for once the model has answered, and by then the page may have left memory."""
+        """Drafts the preview at the first look. When it is asked for, the page may have left memory."""
 
         def at_first_look() -> bool:
             if not self.is_large(page) and not self._has_exact_preview(page):
@@ -209,8 +215,7 @@ class PageRenderer:
             write_atomic(path, data)
         return path.name
 
-    def _pages_of(self, path: Path, limit: int | None) -> list[Page]:
-        digest = file_digest(path)[:32]
+    def _pages_of(self, path: Path, digest: str, limit: int | None) -> list[Page]:
         with reading(path), path.open("rb") as file:
             head = file.read(1024)
         # A PDF may start with stray text, whereas an image that mentions one has binary data first.

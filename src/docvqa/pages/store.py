@@ -3,21 +3,23 @@
 import asyncio
 import logging
 import os
-from collections.abc import Callable, Hashable, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from docvqa.core.concurrency import SharedState, charged
-from docvqa.core.documents import Document, Landmark, SourceFile
+from docvqa.core.documents import Document, Landmark, Snapshot, SourceFile
 from docvqa.core.errors import ToolError
 from docvqa.core.geometry import Box
 from docvqa.core.models import EncodedImage, ImageLimits
 from docvqa.core.views import Edited, Picture, View
 from docvqa.pages.encoding import encode_image
-from docvqa.pages.files import FileDocument, require_unchanged
+from docvqa.pages.files import FileDocument
 from docvqa.pages.images import ImagePage
 from docvqa.pages.layout import Block, Layer
 from docvqa.pages.pdf.fair_queue import FairQueue
@@ -39,7 +41,7 @@ _REMEMBERED_WORDS = 60_000
 
 
 class PageStore:
-    """Owns the threads and caches. Large pages are decoded into `cache_dir`; `images_dir` is the run's."""
+    """Opens documents, and owns their threads and caches. Previews and edited images go in `images_dir`."""
 
     def __init__(self, config: PagesConfig, cache_dir: Path, images_dir: Path) -> None:
         self._renderer = PageRenderer(config, cache_dir, images_dir)
@@ -75,19 +77,16 @@ class PageStore:
             cache.clear()
 
     async def open(self, document: Document) -> "OpenDocument":
-        """Decodes nothing. A missing, encrypted, oversized or since changed file raises `PageError`."""
+        """Opens the document as it is now, and decodes nothing. A bad file raises `PageError`."""
+        snapshot = await self._run("open", document.snapshot)
 
         def opened() -> OpenDocument:
-            files = self._renderer.files(document)
+            files = self._renderer.files(document, snapshot)
             if isinstance(document, FileDocument) and (skipped := document.skipped()):
                 log.warning("%s", skipped)
-            return OpenDocument(document, [page for file in files for page in file.pages], self, files)
+            return OpenDocument(document, snapshot, files, self)
 
-        # Two documents may share an id. A remembered one stays alive, so its address is not used again.
-        key = document if isinstance(document, Hashable) else id(document)
-        found = await self._documents.get(key, lambda: self._run("open", opened))
-        await self._run("image", found._require_unchanged)
-        return found
+        return await self._documents.get((document.id, snapshot), lambda: self._run("open", opened))
 
     async def _run(self, executor: str, job: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._executors[executor], charged(job))
@@ -99,33 +98,36 @@ class PageStore:
 
 
 class OpenDocument:
-    """Implements `Pages`. It holds no file and no pixels, so it needs no closing."""
+    """Implements `Pages` for one snapshot of a document. It holds no file open, so it needs no closing."""
 
     def __init__(
-        self, document: Document, pages: Sequence[Page], store: PageStore, files: Sequence[OpenFile] = ()
+        self, document: Document, snapshot: Snapshot, files: Sequence[OpenFile], store: PageStore
     ) -> None:
-        self.document, self._files = document, files
+        self.document, self.snapshot, self.files = document, snapshot, files
         self.state = SharedState()
-        self.views: Sequence[View] = tuple(View(index, page.size) for index, page in enumerate(pages))
-        self._pages, self._store, self._renderer = pages, store, store._renderer
+        self.starts = list(accumulate((len(file.pages) for file in files[:-1]), initial=0))
+        self._pages = [page for file in files for page in file.pages]
+        self.views: Sequence[View] = tuple(View(index, page.size) for index, page in enumerate(self._pages))
+        self._store, self._renderer = store, store._renderer
 
     @cached_property
-    def files(self) -> tuple[SourceFile, ...]:
-        """Named from the folder that they share, if the document is several files of the user's."""
-        if len(self._files) < 2 or not isinstance(self.document, FileDocument):
+    def sources(self) -> tuple[SourceFile, ...]:
+        """Its files, named from the folder that they share, if it is several files of the user's."""
+        if len(self.files) < 2 or not isinstance(self.document, FileDocument):
             return ()
-        folder = os.path.commonpath([file.path.absolute().parent for file in self._files])
+        folder = os.path.commonpath([file.path.absolute().parent for file in self.files])
         return tuple(
             SourceFile(well_formed(file.path.absolute().relative_to(folder).as_posix()), len(file.pages))
-            for file in self._files
+            for file in self.files
         )
 
-    @property
-    def paths(self) -> list[Path]:
-        return [file.path for file in self._files]
+    def file_of(self, index: int) -> tuple[OpenFile, int]:
+        """Returns the file that holds a page, and the page's index there."""
+        position = bisect_right(self.starts, index) - 1
+        return self.files[position], index - self.starts[position]
 
     def page_key(self, index: int) -> str:
-        """Changes when the content of the page's file does, and not when that is moved or copied."""
+        """Names a page by its file's content, so that moving or copying the file changes nothing."""
         return self._pages[index].key
 
     async def pixels(self, picture: Picture) -> "Image":
@@ -135,7 +137,7 @@ class OpenDocument:
         return await self._store._run_on(page, lambda: self._renderer.pixels(page, picture))
 
     async def pixels_of(self, views: Sequence[View]) -> list["Image"]:
-        """Of many small parts of one page, in one job."""
+        """Returns the pixels of many small parts of one page, which are cut in one job."""
         page = self._page_of(views[0])
         return await self._store._run_on(page, lambda: [self._renderer.pixels(page, view) for view in views])
 
@@ -156,7 +158,7 @@ class OpenDocument:
         return await self._store._run("image", lambda: self._renderer.keep(image, origin))
 
     async def preview(self, index: int) -> str:
-        """The name of a file in `images_dir` that shows the whole page, perhaps reduced.
+        """Stores the whole page in `images_dir`, perhaps reduced, and returns the file's name.
 
         Await it together with the first look at the page, so that the two share one decoding.
         """
@@ -166,12 +168,12 @@ class OpenDocument:
         )
 
     async def text_layer(self, index: int) -> list[Block] | None:
-        """A PDF page's text in reading order, with boxes in page pixels. None for an image."""
+        """Returns a PDF page's text in reading order, with boxes in page pixels, or None for an image."""
         layer = await self.layer(index)
         return list(layer.blocks) if layer else None
 
     async def layer(self, index: int) -> Layer | None:
-        """The same text, with what is needed to judge it."""
+        """Returns a PDF page's text layer, with what is needed to judge it, or None for an image."""
         page = self._pages[index]
         if isinstance(page, ImagePage):
             return None
@@ -184,23 +186,19 @@ class OpenDocument:
 
     async def contents(self, pages: int) -> tuple[list[Landmark], dict[int, str]]:
         """The bookmarks and page labels of the files that begin within so many pages."""
-        bookmarks, labels, start = list[Landmark](), dict[int, str](), 0
-        for file in self._files:
+        bookmarks: list[Landmark] = []
+        labels: dict[int, str] = {}
+        for file, start in zip(self.files, self.starts, strict=True):
             if start < pages and not isinstance(first := file.pages[0], ImagePage):
                 marks, own = await self._store._run_on(first, first.contents)
                 bookmarks += [replace(m, page=start + m.page) for m in marks if m.page < len(file.pages)]
                 labels |= {start + n: label for n, label in enumerate(own[: len(file.pages)]) if label}
-            start += len(file.pages)
         return bookmarks, labels
 
     async def problem(self, index: int) -> str | None:
         """A sentence on what the page holds that cannot be shown, with the fix. It draws nothing."""
         page = self._pages[index]
         return None if isinstance(page, ImagePage) else await self._store._run_on(page, page.problem)
-
-    def _require_unchanged(self) -> None:
-        for file in self._files:
-            require_unchanged(file.path, file.digest)
 
     def _page_of(self, view: View) -> Page:
         if not 0 <= view.page < len(self._pages):

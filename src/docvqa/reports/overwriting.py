@@ -14,7 +14,7 @@ from docvqa.storage.directory import MANIFEST, PROMPTS, QUESTIONS
 _STORED = {
     *(MANIFEST, PROMPTS, QUESTIONS, "config.yaml", "index.json", "run.log"),
     *("results.jsonl", "summary.json", "submission.json", "answers.csv"),
-    *("episodes", "set_aside", "images", "reviews", "locks"),
+    *("episodes", "set_aside", "images", "documents", "reviews", "locks"),
 }
 
 

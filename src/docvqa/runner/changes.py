@@ -24,7 +24,9 @@ def as_asked_now(
         if not (earlier := then.asked.get(sample.item.id)):
             continue
         try:
-            digests = (sample.document.digest(),) if sample.item.id in mine else earlier.documents[:1]
+            digests = (
+                (sample.document.snapshot().digest,) if sample.item.id in mine else earlier.documents[:1]
+            )
         except PageError:
             # A document that is no longer at hand has not changed, and its finished episodes stand.
             digests = ()

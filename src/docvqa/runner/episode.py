@@ -27,7 +27,7 @@ from docvqa.core.events import Call, Event, Look, Observation, Prompt, Step
 from docvqa.core.geometry import Box
 from docvqa.core.models import Model, Role, total_of
 from docvqa.core.questions import Evidence, Sample
-from docvqa.core.solver import Answer
+from docvqa.core.solver import Answer, Feature
 from docvqa.core.views import source_view
 from docvqa.models.reply_cache import EpisodeReplies, ReplyCache
 from docvqa.pages import OpenDocument, PageStore
@@ -38,7 +38,7 @@ from docvqa.storage import Record, Status
 from docvqa.storage.cost import uncounted
 from docvqa.storage.format import PDF_RENDERING, CacheUse, Preview, content_digest
 from docvqa.storage.trouble import Trouble
-from docvqa.text import TextStore
+from docvqa.text import OpenText, TextStore
 from docvqa.util.exhaustion import exhaustion
 
 log = logging.getLogger(__name__)
@@ -84,9 +84,7 @@ class EpisodeRunner:
         self._previews: dict[int, Preview] = {}
         self._previewing: dict[int, asyncio.Task[None]] = {}
         self._document: OpenDocument | None = None
-        self._content: str | None = None
-        self._digest: str | None = None
-        self._files: tuple[str, ...] = ()
+        self._text: OpenText | None = None
         self._cited: tuple[Evidence, ...] = ()
         self._read: tuple[Evidence, ...] = ()
 
@@ -112,7 +110,7 @@ class EpisodeRunner:
     async def _solve(self) -> Answer:
         services, config, sample = self.services, self.services.config, self.sample
         self._document = document = await services.pages.open(sample.document)
-        await asyncio.to_thread(self._identify)
+        self._text = text = OpenText(services.text, document, sample.cache_key)
         key = f"{services.seed}/{sample.item.id}/{self.trial}"
         if services.replies:
             key = services.replies.seed(key, sample.item.id, self.trial)
@@ -123,7 +121,7 @@ class EpisodeRunner:
             prompts=services.prompts,
             sandbox=services.sandbox,
             pages=document,
-            text=services.text.of(document),
+            text=text,
             document_state=document.state,
             views=document.views,
             ledger=self._ledger,
@@ -132,7 +130,7 @@ class EpisodeRunner:
             replies=self._replies,
         )
         episode = episode_under(config.diagnostic, episode, sample.item.evidence)
-        async with services.text.reading_ahead(document) if "text" in config.uses else nullcontext():
+        async with text.reading_ahead() if Feature.TEXT in config.uses else nullcontext():
             answer = await config.acting_solver.solve(episode)
         views = map(source_view, answer.evidence)
         self._cited = tuple(Evidence(page=v.page, box=None if v.is_whole_page else v.box) for v in views if v)
@@ -141,7 +139,7 @@ class EpisodeRunner:
         return replace(answer, exhausted=answer.exhausted or self._ledger.forced_by)
 
     async def _note_text_read(self) -> None:
-        if self._document is None or "text" not in self.services.config.uses:
+        if self._text is None or Feature.TEXT not in self.services.config.uses:
             return
         # An agent's first message holds at most a map, whereas a one-call solver's holds its search hits.
         told = [
@@ -151,7 +149,7 @@ class EpisodeRunner:
             for message in event.messages
         ]
         with suppress(PageError):
-            found = await self.services.text.quoted_in(self._document, told)
+            found = await self._text.quoted_in(told)
             self._read = tuple(Evidence(page=page, box=Box(*box.rounded())) for page, box in found)
 
     def _problem(self, error: Exception) -> SolverFailure | EpisodeError:
@@ -181,12 +179,14 @@ class EpisodeRunner:
         own = [event for event in self._events if not event.agent]
         answer, problem, spent = self.answer, self.problem, self._ledger.spent
         exhausted = problem.budget if isinstance(problem, OutOfBudget) else answer and answer.exhausted
-        sources = self._document.files if self._document else ()
+        item, document = self.sample.item, self._document
+        sources = document.sources if document else ()
+        digest = document.snapshot.digest if document else None
         status: Status = "failed" if isinstance(problem, SolverFailure) else "error"
         if answer:
             status = "forced" if exhausted else "answered"
         return Record(
-            question_id=self.sample.item.id,
+            question_id=item.id,
             trial=self.trial,
             status=status,
             answer=answer.text if answer else None,
@@ -197,20 +197,21 @@ class EpisodeRunner:
             turns=sum(isinstance(event, Step) for event in own),
             turn_cap=next((event.turn_cap for event in own if isinstance(event, Prompt)), None),
             looks=spent.looks,
-            page_count=len(self._document.views) if self._document else None,
+            page_count=len(document.views) if document else None,
             usage=spent.usage,
             started=self._started,
             seconds=round(time.monotonic() - self._clock, 3),
             working_seconds=round(spent.seconds, 3),
-            content=self._content,
-            document=self._digest,
+            content=digest
+            and content_digest(item.text, item.category, digest, self.sample.document.max_pages),
+            document=digest,
             pdf_rendering=PDF_RENDERING,
-            trouble=Trouble.of(self._events, answer),
+            trouble=Trouble.of(self._events, answer, len(self._text.failures) if self._text else 0),
             checks=answer.checks if answer else (),
             lost_attempts=answer.lost_attempts if answer else (),
             cache=self._cache_use(),
             cited_files=tuple(filter(None, (page_in_file(sources, place.page) for place in self._cited))),
-            files=self._files,
+            files=tuple(str(path.absolute()) for path in document.snapshot.paths) if document else (),
             sources=sources,
             read=self._read,
             previews=self._previews,
@@ -225,12 +226,6 @@ class EpisodeRunner:
             seconds_saved=round(self._replies.seconds_saved, 3),
             origins=tuple(sorted(self._replies.origins)),
         )
-
-    def _identify(self) -> None:
-        item, document = self.sample.item, self.sample.document
-        self._digest = document.digest()
-        self._content = content_digest(item.text, item.category, self._digest, document.max_pages)
-        self._files = tuple(str(path.absolute()) for path in self.sample.document.files())
 
     def _record_event(self, event: Event) -> None:
         self._events.append(event)

@@ -16,6 +16,7 @@ from docvqa.core.events import Event
 from docvqa.core.models import Model, Role, config_key
 from docvqa.core.questions import Sample
 from docvqa.core.settings import Resources
+from docvqa.core.solver import Feature
 from docvqa.models import ModelConfig, ModelPool
 from docvqa.models.cache_folder import CacheFolder
 from docvqa.models.reply_cache import ReplyCache
@@ -89,12 +90,12 @@ class Runtime:
         await resources.enter_async_context(self.pool)
         models = self._connected_models()
         prompts = Prompts(config.prompt_dir, self._own_prompts)
-        text = TextStore(config.ocr, config.text_folder, config.uses)
-        if "text" in config.uses:
-            await open_text(text, config, resources)
+        text = TextStore(config.ocr, config.cache_dir, config.uses)
+        if Feature.TEXT in config.uses:
+            await text.open(resources)
         await resources.open(config.acting_solver)
         sandbox = ProcessSandbox(config.sandbox)
-        if "sandbox" in config.uses:
+        if Feature.SANDBOX in config.uses:
             await resources.enter_async_context(sandbox)
         pages = open_pages(config, resources)
         return Services(config, models, prompts, sandbox, pages, text, self._reply_cache())
@@ -127,12 +128,6 @@ def open_pages(config: RuntimeConfig, resources: Resources) -> PageStore:
     """Opens a page store whose edited images go into a temporary folder."""
     images = Path(resources.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)))
     return resources.enter_context(PageStore(config.pages, config.cache_dir, images))
-
-
-async def open_text(text: TextStore, config: RuntimeConfig, resources: Resources) -> None:
-    config.ocr.check()
-    await resources.open(config.ocr)
-    resources.push_async_callback(text.aclose)
 
 
 def require_price(connected: Model, model: ModelConfig, role: Role) -> None:

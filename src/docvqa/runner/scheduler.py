@@ -98,7 +98,7 @@ class Scheduler:
 
     def _use_lent_slot(self) -> None:
         most = min(_OPEN_FOR_EACH_SLOT * self._concurrency, most_episodes(with_repl=True))
-        if not self.stopped and len(self._workers) < most:
+        if not self.stopped and sum(not worker.done() for worker in self._workers) < most:
             # In a fresh context, since this is called from inside an episode.
             self._workers.add(asyncio.create_task(self._work(spare=True), context=Context()))
 

@@ -14,6 +14,7 @@ from docvqa.core.models import Choice, Options, Role
 from docvqa.core.settings import Added
 from docvqa.core.solver import Ability, Answer, Feature, Solver, Use, using
 from docvqa.solvers.actions import Actions, Session, Tools
+from docvqa.solvers.contexts import unread_note
 from docvqa.solvers.history import History
 from docvqa.solvers.prompt import as_example, example_turns, prompt_uses, read_examples, task_text
 from docvqa.tools import ResetHistory, Tool, Variable
@@ -92,6 +93,7 @@ class Agent(Solver):
     async def _step(
         self, episode: Episode, session: Session, cue: str, options: Options
     ) -> tuple[Step, Choice]:
+        cue = "\n".join(filter(None, [cue, *unread_note(episode)]))
         choice = await self._ask(episode, cue, options)
         step = replace(session.read(choice), cue=cue)
         if self.reasoning == "native":

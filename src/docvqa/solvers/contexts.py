@@ -12,7 +12,7 @@ from pydantic import NonNegativeInt, PositiveInt
 from docvqa.core.episode import Episode
 from docvqa.core.geometry import Box
 from docvqa.core.settings import Settings
-from docvqa.core.solver import Use
+from docvqa.core.solver import Feature, Use
 from docvqa.core.views import Picture, View
 from docvqa.tools.vision import downscale
 
@@ -81,7 +81,7 @@ class SearchHits(Context):
 
     @property
     def uses(self) -> frozenset[Use]:
-        return frozenset({"text"} if self.form == "text" else {"text", "crops"})
+        return frozenset({Feature.TEXT} if self.form == "text" else {Feature.TEXT, Feature.CROPS})
 
     async def show(self, episode: Episode) -> Shown:
         hits = await episode.text.search(episode.question.text, self.k)
@@ -94,4 +94,10 @@ class SearchHits(Context):
                     hit.box.centre, hit.box.width + 2 * self.margin, hit.box.height + 2 * self.margin
                 )
                 parts.append(page.crop(box.clamped(Box.of(page.size))))
-        return Shown(parts)
+        return Shown([*parts, *unread_note(episode)])
+
+
+def unread_note(episode: Episode) -> list[str]:
+    """Returns a sentence that tells a model which pages' text it has gone without, if there are any."""
+    pages = episode.text.unread
+    return [episode.render("loop/unread_pages", pages=pages)] if pages else []

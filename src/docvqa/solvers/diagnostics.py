@@ -9,14 +9,14 @@ from typing import Literal
 
 from PIL import Image
 
-from docvqa.core.documents import DocumentText, Hit, Navigation, Pages
+from docvqa.core.documents import Pages
 from docvqa.core.episode import Episode
 from docvqa.core.errors import EpisodeError
 from docvqa.core.geometry import Box
 from docvqa.core.models import EncodedImage, ImageLimits
 from docvqa.core.questions import Evidence
-from docvqa.core.solver import Solver, roles_in
-from docvqa.core.views import Edited, Picture, View, place_among
+from docvqa.core.solver import Feature, Solver, roles_in
+from docvqa.core.views import Edited, Picture, View
 from docvqa.pages.encoding import blackened
 from docvqa.solvers.contexts import FirstPages
 from docvqa.solvers.direct import Direct
@@ -24,11 +24,10 @@ from docvqa.solvers.direct import Direct
 Diagnostic = Literal["none", "text_only", "no_tool", "crop_black", "oracle"]
 
 _EVIDENCE_MARGIN = 1.2
-_ALL_HITS = 100_000
 
 
 def solver_under(diagnostic: Diagnostic, solver: Solver) -> Solver:
-    """The solver that is to run. Raises `ValueError` for a combination that would show nothing."""
+    """Returns the solver that is to run. Raises `ValueError` for a combination that would show nothing."""
     uses = solver.uses
     if diagnostic == "text_only":
         own, roles = getattr(solver, "role", None), roles_in(uses) or ["vlm"]
@@ -42,7 +41,7 @@ def solver_under(diagnostic: Diagnostic, solver: Solver) -> Solver:
         if isinstance(solver, Direct) and not solver.context.uses:
             raise ValueError("diagnostic=no_tool takes away a solver's tools, and this one has none")
         return Direct(context=FirstPages(), role=seeing[0])
-    if diagnostic == "crop_black" and "crops" not in uses:
+    if diagnostic == "crop_black" and Feature.CROPS not in uses:
         raise ValueError("diagnostic=crop_black blacks out a solver's crops, and this one makes none")
     return solver
 
@@ -56,13 +55,13 @@ def episode_under(diagnostic: Diagnostic, episode: Episode, evidence: Sequence[E
                 "diagnostic=oracle has nothing to hand over, since this question's evidence lies outside its "
                 "document. Correct its pages or boxes with data.evidence_file=FILE."
             )
-        return replace(episode, views=views, text=_EvidenceText(episode.text, views))
+        return replace(episode, views=views, text=episode.text.within(views))
     return episode
 
 
 @dataclass(frozen=True)
 class _BlackCrops:
-    """Every pixel on its way to a model or to model code passes through here."""
+    """Pages whose crops are black, both for a model and for a model's code."""
 
     real: Pages
 
@@ -85,7 +84,7 @@ class _BlackCrops:
 
 
 def _evidence_views(pages: Sequence[View], evidence: Sequence[Evidence]) -> list[View]:
-    """Each region with a small margin. Several on a page also come together, to show how they lie."""
+    """Cuts out each region with a margin. Several on a page also come together, to show how they lie."""
     boxes: defaultdict[int, list[Box]] = defaultdict(list)
     for place in evidence:
         if 0 <= place.page < len(pages):
@@ -100,29 +99,3 @@ def _evidence_views(pages: Sequence[View], evidence: Sequence[Evidence]) -> list
     return [
         pages[view.page] if view.is_whole_page else view for view in dict.fromkeys(views) if view.box.area
     ]
-
-
-@dataclass(frozen=True)
-class _EvidenceText:
-    """The text of the evidence, numbered and placed as the solver's pages now are."""
-
-    whole: DocumentText
-    views: Sequence[View]
-
-    @property
-    def page_count(self) -> int:
-        return len(self.views)
-
-    @property
-    def navigation(self) -> Navigation:
-        """The whole document's. The tools that use it keep to the episode's pages themselves."""
-        return self.whole.navigation
-
-    async def page_texts(self, pages: Sequence[int] | None = None) -> list[str]:
-        views = self.views if pages is None else [self.views[page] for page in pages]
-        return await self.whole.page_texts([view.page for view in views])
-
-    async def search(self, query: str, k: int) -> list[Hit]:
-        hits = await self.whole.search(query, _ALL_HITS)
-        placed = ((hit, place_among(self.views, hit.page, hit.box)) for hit in hits)
-        return [replace(hit, page=place[0], box=place[1]) for hit, place in placed if place][:k]

@@ -18,7 +18,7 @@ from docvqa.scoring import Scorer
 from docvqa.storage import upgrade
 from docvqa.storage.cost import spending_in
 from docvqa.storage.early_stop import skipped
-from docvqa.storage.format import FORMAT_VERSION, EpisodeKey, Manifest, Outcome, Record
+from docvqa.storage.format import FORMAT_VERSION, EpisodeKey, FileList, Manifest, Outcome, Record
 from docvqa.storage.results import Grader, Result, Reviews, scorer_for_reading
 from docvqa.util.files import safe_name, write_atomic
 
@@ -62,7 +62,20 @@ class EpisodeFolder:
         return self.path / f"{safe_name(question_id)}.t{trial}.json"
 
     def read(self, key: EpisodeKey) -> Record:
-        return Record.model_validate_json(self.file(key).read_bytes())
+        return self.with_files(Record.model_validate_json(self.file(key).read_bytes()))
+
+    def with_files(self, record: Record) -> Record:
+        if not record.listing:
+            return record
+        path = self.listing(record.listing)
+        try:
+            return record.model_copy(update=dict(FileList.model_validate_json(path.read_bytes())))
+        except (OSError, ValidationError):
+            log.warning("%s is missing or damaged, so the files of a document cannot be named.", path)
+            return record
+
+    def listing(self, name: str) -> Path:
+        return self.path.with_name("documents") / f"{safe_name(name)}.json"
 
     def outcomes(self) -> list[Outcome]:
         """Of every whole file. A damaged one is reported and counts as not there."""

@@ -26,7 +26,7 @@ PDF_RENDERING = 2
 
 Status = Literal["answered", "forced", "failed", "error"]
 EpisodeKey = tuple[str, int]
-_IDENTIFIERS = {"question_id", "status", "kind", "content", "document", "file"}
+_IDENTIFIERS = {"question_id", "status", "kind", "content", "document", "file", "listing"}
 
 
 def content_digest(text: str, category: str | None, document: str, max_pages: int | None) -> str:
@@ -111,6 +111,13 @@ class Preview(BaseModel, frozen=True):
     page_size: Size
 
 
+class FileList(BaseModel, defer_build=True):
+    """The `files` and `sources` of a large document, which a run stores once for all its records."""
+
+    files: tuple[str, ...]
+    sources: tuple[SourceFile, ...]
+
+
 class Record(Outcome):
     """`files` is where the document was, for making its looks again. `sources` names them, if several.
 
@@ -119,6 +126,8 @@ class Record(Outcome):
 
     files: tuple[str, ...] = ()
     sources: tuple[SourceFile, ...] = ()
+    listing: str | None = None
+    """The name of the `FileList` that holds those two on disk, if the record does not."""
     read: tuple[Evidence, ...] = ()
     previews: dict[int, Preview] = {}
     events: list[Annotated[Event, Field(discriminator="kind")]] = []

@@ -13,7 +13,8 @@ class Trouble(BaseModel, frozen=True):
     """Counts what went wrong in an episode that may still have an answer.
 
     These are replies that a content filter blocked, looks that got no text, replies that hit the token limit,
-    checks and policies' searches that gave no verdict, and attempts that were blocked or refused.
+    checks and policies' searches that gave no verdict, attempts that were blocked or refused, and pages whose
+    text could not be read.
     """
 
     blocked: int = 0
@@ -21,9 +22,10 @@ class Trouble(BaseModel, frozen=True):
     cut_off: int = 0
     no_verdict: int = 0
     attempts_lost: int = 0
+    unread_pages: int = 0
 
     @classmethod
-    def of(cls, events: Sequence[Event], answer: Answer | None) -> "Trouble":
+    def of(cls, events: Sequence[Event], answer: Answer | None, unread_pages: int = 0) -> "Trouble":
         calls = [event for event in events if isinstance(event, Call)]
         looks = [event for event in events if isinstance(event, Look) and event.purpose == Purpose.LOOK]
         searches = [
@@ -37,6 +39,7 @@ class Trouble(BaseModel, frozen=True):
             cut_off=sum(call.finish_reason == "length" and call.purpose != Purpose.PROBE for call in calls),
             no_verdict=unrated + (answer.checks.count(None) if answer else 0),
             attempts_lost=len(answer.lost_attempts) if answer else 0,
+            unread_pages=unread_pages,
         )
 
     @classmethod
@@ -52,5 +55,6 @@ class Trouble(BaseModel, frozen=True):
             (self.cut_off, "call", "cut off at the token limit"),
             (self.no_verdict, "check", "without a verdict"),
             (self.attempts_lost, "attempt", "blocked or refused"),
+            (self.unread_pages, "page", "whose text could not be read"),
         )
         return [f"{pluralise(count, noun)} {what}" for count, noun, what in counts if count]

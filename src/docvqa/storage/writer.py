@@ -1,5 +1,6 @@
 """Writing to a run directory. Nothing that cost a model call is ever overwritten."""
 
+import json
 import logging
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -12,13 +13,15 @@ from docvqa.prompts import PromptText
 from docvqa.scoring import is_shipped, scorer
 from docvqa.storage.cost import Account
 from docvqa.storage.directory import MANIFEST, PROMPTS, QUESTIONS, KeptPrompts, Run
-from docvqa.storage.format import EpisodeKey, Manifest, Record
+from docvqa.storage.format import EpisodeKey, Manifest, Record, storable
 from docvqa.storage.locks import shared_files_lock
 from docvqa.storage.stored_scores import StoringScorer
-from docvqa.util.files import PARTIAL_SUFFIX, make_folder, write_atomic
+from docvqa.util.files import PARTIAL_SUFFIX, make_folder, short_hash, write_atomic
 from docvqa.util.secrets import Redactor
 
 log = logging.getLogger(__name__)
+
+_MOST_FILES_IN_A_RECORD = 100
 
 
 class RunWriter:
@@ -92,7 +95,7 @@ class RunWriter:
         text, stored = self._serialise(record)
         self.set_aside([record.key])
         self._write(self.run.episodes.file(record.key), text)
-        return stored
+        return self.run.episodes.with_files(stored)
 
     def save_aside(self, record: Record) -> None:
         self._write(self._aside(record.key), self._serialise(record)[0])
@@ -112,6 +115,8 @@ class RunWriter:
 
     def _serialise(self, record: Record) -> tuple[str, Record]:
         """It is read back, since a file that cannot be read would be paid for again on every resume."""
+        if len(record.files) > _MOST_FILES_IN_A_RECORD:
+            record = record.model_copy(update={"files": (), "sources": (), "listing": self._listing(record)})
         try:
             text = record.as_json(self._redact, self._redact.result)
             return text, Record.model_validate_json(text)
@@ -119,6 +124,14 @@ class RunWriter:
             log.exception("%s, trial %d, is saved without its events:", *record.key)
             text = record.model_copy(update={"events": []}).as_json(self._redact, self._redact.result)
             return text, Record.model_validate_json(text)
+
+    def _listing(self, record: Record) -> str:
+        """Stores the record's list of files, unless the run has it, and returns its name."""
+        name = short_hash([record.files, record.sources])
+        if not (path := self.run.episodes.listing(name)).exists():
+            files = storable({"files": record.files, "sources": record.sources}, self._redact)
+            self._write(path, json.dumps(files, ensure_ascii=False))
+        return name
 
     def _aside(self, key: EpisodeKey) -> Path:
         return self.run.set_aside.file(key).with_suffix(f".{time.time_ns()}.json")

@@ -62,10 +62,8 @@ class Auto(TextEngine):
     async def read(self, document: OpenDocument, page: int) -> PageText:
         # In a thread, since this import takes a second in which episodes should go on.
         ocr = await asyncio.to_thread(import_module, "docvqa.text.ocr.reader")
-        layer, reader = (
-            await document.layer(page) or Layer(),
-            ocr.PageReader(document, page, self.language, self.runtime),
-        )
+        layer = await document.layer(page) or Layer()
+        reader = ocr.PageReader(document, page, self.language, self.runtime)
         words, images, rejected = list(layer.shown), layer.images, False
         # A scan's layer in a script that OCR cannot read is the only evidence there is.
         foreign = not self.language and _is_foreign(layer.invisible)
@@ -107,7 +105,9 @@ def _is_foreign(words: Sequence[Piece]) -> bool:
 async def _pictures(document: OpenDocument, page: int, images: Sequence[EmbeddedImage]) -> list[Box]:
     """Where a page has pictures that may hold writing. One that stays from page to page is read once."""
     pictures = await asyncio.to_thread(_large_pictures, images) if images else []
-    for earlier in reversed(range(max(0, page - _PAGES_BACK), page)):
+    # Only its own file counts, since the text follows that file into other documents.
+    _, pages_before = document.file_of(page)
+    for earlier in reversed(range(page - min(pages_before, _PAGES_BACK), page)):
         # The fault of another page is reported when that page is read.
         with suppress(PageError):
             if pictures and (layer := await document.layer(earlier)):

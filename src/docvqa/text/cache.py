@@ -1,4 +1,4 @@
-"""One document's text on disk: `page_<n>.md`, and beside it `page_<n>.json` with the boxes.
+"""The text of files' pages on disk: `<file's digest>/page_<n>.md`, and `page_<n>.json` with the boxes.
 
 The JSON file says which page and engine the Markdown came from. Markdown that it does not vouch for
 is the user's: it is used as it is, and never overwritten.
@@ -6,25 +6,28 @@ is the user's: it is used as it is, and never overwritten.
 
 import hashlib
 import os
-import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from docvqa.core.errors import PageError
 from docvqa.pages import Block
 from docvqa.pages.own_cache import writable
 from docvqa.text.engines import Origin, PageText
-from docvqa.util.files import make_folder, remove_abandoned, safe_name, write_atomic
+from docvqa.util.files import make_folder, remove_abandoned, write_atomic
 
 _VERSION = 1
 
 
-class _Sidecar(BaseModel):
-    model_config = ConfigDict(defer_build=True)
+class Sidecar(BaseModel, defer_build=True):
+    """What is known of a page's Markdown. Its `source` is the page's key and the engine's identity."""
 
-    version: int
+    version: int = _VERSION
     source: str
     markdown_sha256: str
     blocks: tuple[Block, ...]
@@ -32,71 +35,102 @@ class _Sidecar(BaseModel):
     warning: str | None = None
 
 
+class StoredPage(NamedTuple):
+    """The two files that hold a page's text."""
+
+    markdown: bytes
+    sidecar: Sidecar | None
+
+    @classmethod
+    def read(cls, path: Path) -> "StoredPage | None":
+        # The sidecar is read first and removed last, so a page that is being moved never looks corrected.
+        try:
+            sidecar = Sidecar.model_validate_json(path.with_suffix(".json").read_bytes())
+        except (OSError, ValidationError):
+            sidecar = None
+        try:
+            return cls(path.read_bytes(), sidecar)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            raise PageError(f"Cannot read {path}: {error.strerror}. Correct or delete it.") from error
+
+    @property
+    def is_corrected(self) -> bool:
+        return not self.sidecar or self.sidecar.markdown_sha256 != hashlib.sha256(self.markdown).hexdigest()
+
+    def write(self, path: Path) -> None:
+        # In this order, a crash never leaves an engine's Markdown looking like the user's.
+        path.unlink(missing_ok=True)
+        if self.sidecar:
+            write_atomic(path.with_suffix(".json"), self.sidecar.model_dump_json())
+        write_atomic(path, self.markdown, durable=self.is_corrected)
+
+
+def page_name(digest: str, page: int) -> Path:
+    """Returns the place, in the cache's folder, of the Markdown of a file's page."""
+    return Path(digest[:32], f"page_{page}.md")
+
+
 class TextCache:
-    """A `source` names the content of a page and the engine that read it.
+    """The pages that one engine has read.
 
     Where the `given` folder cannot be written it is still read, and `folder` takes what is new.
     """
 
     def __init__(self, given: Path) -> None:
-        self.folder = writable(given)
-        is_read_only = self.folder != given and os.access(given, os.X_OK)
-        self._folders = [self.folder, given] if is_read_only else [self.folder]
+        self.given = given
 
-    def load(self, sources: list[str]) -> list[PageText | None]:
-        remove_abandoned(self.folder)
-        return [self._load(page, source) for page, source in enumerate(sources)]
+    @cached_property
+    def folder(self) -> Path:
+        return writable(self.given)
 
-    def _load(self, page: int, source: str) -> PageText | None:
-        texts = [text for folder in self._folders if (text := self._read(folder / f"page_{page}.md", source))]
+    def load(self, name: Path, source: str) -> PageText | None:
+        """Returns the user's text for a page, or else the text that was read from this source."""
+        is_read_only = self.folder != self.given and os.access(self.given, os.X_OK)
+        folders = [self.folder, self.given] if is_read_only else [self.folder]
+        texts = [text for folder in folders if (text := _text_at(folder / name, source))]
         corrected = [text for text in texts if text.origin == "user"]
         return next(iter(corrected or texts), None)
 
-    def _read(self, path: Path, source: str) -> PageText | None:
-        try:
-            data = path.read_bytes()
-            markdown = data.decode("utf-8-sig")
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        except (OSError, UnicodeDecodeError) as error:
-            raise PageError(f"Cannot read {path} as UTF-8 text: {error}. Correct or delete it.") from error
-        try:
-            sidecar = _Sidecar.model_validate_json(path.with_suffix(".json").read_bytes())
-        except (FileNotFoundError, ValidationError):
-            return PageText(markdown, origin="user")
-        if sidecar.markdown_sha256 != hashlib.sha256(data).hexdigest():
-            return PageText(markdown, origin="user")
-        current = (sidecar.version, sidecar.source) == (_VERSION, source)
-        return PageText(markdown, sidecar.blocks, sidecar.origin, sidecar.warning) if current else None
-
-    def save(self, page: int, source: str, text: PageText) -> PageText:
+    def save(self, name: Path, source: str, text: PageText) -> PageText:
         """Returns what the cache then holds: if another process saved the page first, its text stands."""
-        path = self.folder / f"page_{page}.md"
-        data = text.markdown.encode(errors="replace")
-        digest = hashlib.sha256(data).hexdigest()
-        sidecar = _Sidecar(
-            version=_VERSION,
+        markdown = text.markdown.encode(errors="replace")
+        sidecar = Sidecar(
             source=source,
-            markdown_sha256=digest,
+            markdown_sha256=hashlib.sha256(markdown).hexdigest(),
             blocks=text.blocks,
             origin=text.origin,
             warning=text.warning,
         )
+        with self.writing(name) as path:
+            if saved := self.load(name, source):
+                return saved
+            StoredPage(markdown, sidecar).write(path)
+            return text
+
+    @contextmanager
+    def writing(self, name: Path) -> Iterator[Path]:
+        """Yields a page's path, and keeps other writers from its file's folder."""
+        path = self.folder / name
         try:
-            make_folder(self.folder)
-            with FileLock(self.folder / ".lock"):
-                if saved := self._load(page, source):
-                    return saved
-                # In this order, a crash never leaves our Markdown looking like the user's.
-                path.unlink(missing_ok=True)
-                write_atomic(path.with_suffix(".json"), sidecar.model_dump_json())
-                write_atomic(path, data)
-                return text
+            make_folder(path.parent)
+            with FileLock(path.with_name(".lock")):
+                remove_abandoned(path.parent)
+                yield path
         except OSError as error:
             raise PageError(f"Cannot write the text cache in {self.folder}: {error.strerror}.") from error
 
 
-def folder_name(doc_id: str) -> str:
-    """The id itself wherever it can be a folder's name, since users put their own Markdown there."""
-    plain = re.fullmatch(r'[^.\0-\x1f/\\:*?"<>|\ud800-\udfff][^\0-\x1f/\\:*?"<>|\ud800-\udfff]*', doc_id)
-    return doc_id if plain and len(doc_id.encode()) <= 255 else safe_name(doc_id)
+def _text_at(path: Path, source: str) -> PageText | None:
+    if (stored := StoredPage.read(path)) is None:
+        return None
+    try:
+        markdown = stored.markdown.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise PageError(f"Cannot read {path} as UTF-8 text: {error}. Correct or delete it.") from error
+    if stored.is_corrected:
+        return PageText(markdown, origin="user")
+    if (sidecar := stored.sidecar) and (sidecar.version, sidecar.source) == (_VERSION, source):
+        return PageText(markdown, sidecar.blocks, sidecar.origin, sidecar.warning)
+    return None

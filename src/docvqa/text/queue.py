@@ -1,5 +1,7 @@
-"""The order in which pages are read: single pages that someone waits for, then whole documents that someone
-waits for, then the rest. Within each kind, documents finish one after another.
+"""The queue of pages that are to be read.
+
+Single pages that someone waits for come first, then whole documents that someone waits for, then the rest.
+Within each kind, documents finish one after another.
 """
 
 import asyncio
@@ -12,10 +14,13 @@ from enum import IntEnum
 
 from docvqa.core.errors import PageError
 from docvqa.pages import OpenDocument
-from docvqa.text.cache import TextCache
 from docvqa.text.engines import PageText
 
 _numbers = itertools.count()
+
+
+class UnreadablePage(PageError):
+    """The engine fails on this page, which says nothing of the others."""
 
 
 class Urgency(IntEnum):
@@ -29,43 +34,43 @@ class Reading:
     """A document's text so far. `queued` holds the pages that await each stage."""
 
     document: OpenDocument
-    cache: TextCache
-    sources: list[str]
     texts: list[PageText | None]
     number: int = field(default_factory=lambda: next(_numbers))
 
     def __post_init__(self) -> None:
-        missing = {page for page, text in enumerate(self.texts) if text is None}
-        self.missing, self.queued = missing, (set(missing), set[int]())
+        self.missing = {page for page, text in enumerate(self.texts) if text is None}
+        self.queued = set(self.missing), set[int]()
 
 
 @dataclass(eq=False)
-class _Order:
-    """`done` gives the first failure, unless there is a `report` to tell of each page."""
+class Order:
+    """A request for some pages. It goes on past an unreadable one, and any other error ends it."""
 
     reading: Reading
     urgency: Urgency
     left: set[int]
-    report: Callable[[PageError | None], None] | None
-    done: asyncio.Future[Exception | None] = field(default_factory=asyncio.Future)
+    on_page: Callable[[PageError | None], None]
+    failures: dict[int, PageError] = field(default_factory=dict)
+    finished: asyncio.Future[Exception | None] = field(default_factory=asyncio.Future)
+
+    async def wait(self) -> None:
+        if error := await self.finished:
+            raise error
 
 
-Stage = Callable[[Reading, int], Awaitable[PageText | None]]
+Stage = Callable[[OpenDocument, int], Awaitable[PageText | None]]
 
 
 class PageQueue:
-    """A page goes to the quick stage, and to the slow one if that gives no text. Each has its own workers."""
+    """Gives a page to the quick stage, and to the slow one if that has no text. Each has its own workers."""
 
-    def __init__(self, stages: tuple[Stage, Stage], workers: tuple[int, int], changed: Callable[[], None]):
-        self._stages, self._most, self._changed = stages, workers, changed
+    def __init__(
+        self, stages: tuple[Stage, Stage], workers: tuple[int, int], on_progress: Callable[[int, int], None]
+    ) -> None:
+        self._stages, self._most, self._on_progress = stages, workers, on_progress
         self._workers: tuple[set[asyncio.Task[None]], ...] = (set(), set())
-        self._orders: list[_Order] = []
-        self.read = 0
-
-    @property
-    def left(self) -> int:
-        whole = {order.reading for order in self._orders if order.urgency != Urgency.PAGES}
-        return sum(len(reading.missing) for reading in whole)
+        self._orders: list[Order] = []
+        self._read = 0
 
     @contextmanager
     def order(
@@ -73,18 +78,18 @@ class PageQueue:
         reading: Reading,
         pages: Iterable[int],
         urgency: Urgency,
-        report: Callable[[PageError | None], None] | None = None,
-    ) -> Iterator[asyncio.Future[Exception | None]]:
-        """The pages are read for as long as the block lasts. The future ends with a failure, or None."""
-        order = _Order(reading, urgency, reading.missing.intersection(pages), report)
+        on_page: Callable[[PageError | None], None] = lambda error: None,
+    ) -> Iterator[Order]:
+        """Has the pages read for as long as the block lasts."""
+        order = Order(reading, urgency, reading.missing.intersection(pages), on_page)
         if order.left:
             self._orders.append(order)
             self._orders.sort(key=lambda one: (one.urgency, one.reading.number))
             self._start_workers()
         else:
-            order.done.set_result(None)
+            order.finished.set_result(None)
         try:
-            yield order.done
+            yield order
         finally:
             self._end(order, None)
 
@@ -102,7 +107,8 @@ class PageQueue:
     def _take(self, stage: int) -> tuple[Reading, int] | None:
         for order in self._orders:
             if pages := order.left & order.reading.queued[stage]:
-                order.reading.queued[stage].remove(page := min(pages))
+                page = min(pages)
+                order.reading.queued[stage].remove(page)
                 return order.reading, page
         return None
 
@@ -111,7 +117,7 @@ class PageQueue:
             while job:
                 reading, page = job
                 try:
-                    reading.texts[page] = await self._stages[stage](reading, page)
+                    reading.texts[page] = await self._stages[stage](reading.document, page)
                 except Exception as error:
                     # It is tried again if it is asked for again.
                     reading.queued[0].add(page)
@@ -121,7 +127,7 @@ class PageQueue:
                         reading.queued[1].add(page)
                     else:
                         reading.missing.remove(page)
-                        self.read += 1
+                        self._read += 1
                         self._settle(reading, page, None)
                 job = self._take(stage)
                 self._start_workers()
@@ -131,16 +137,19 @@ class PageQueue:
     def _settle(self, reading: Reading, page: int, error: Exception | None) -> None:
         for order in [one for one in self._orders if one.reading is reading and page in one.left]:
             order.left.remove(page)
-            failure = error
-            if order.report and isinstance(error, PageError | None):
-                order.report(error)
-                failure = None
-            if failure or not order.left:
-                self._end(order, failure)
-        self._changed()
+            if isinstance(error, UnreadablePage):
+                order.failures[page] = error
+            elif error:
+                self._end(order, error)
+                continue
+            order.on_page(order.failures.get(page))
+            if not order.left:
+                self._end(order, None)
+        whole = {order.reading for order in self._orders if order.urgency != Urgency.PAGES}
+        self._on_progress(self._read, self._read + sum(len(one.missing) for one in whole))
 
-    def _end(self, order: _Order, failure: Exception | None) -> None:
+    def _end(self, order: Order, failure: Exception | None) -> None:
         if order in self._orders:
             self._orders.remove(order)
-            if not order.done.done():
-                order.done.set_result(failure)
+            if not order.finished.done():
+                order.finished.set_result(failure)

@@ -39,7 +39,8 @@ class Delegate(Tool):
     @staticmethod
     def _child(episode: Episode, text: str, pictures: list[Picture]) -> Episode:
         question = replace(episode.question, text=text, category=None, rules=_RULES)
-        return replace(episode.child("task", own_last_call=True), question=question, views=pictures)
+        child = episode.child("task", own_last_call=True)
+        return replace(child, question=question, views=pictures, text=episode.text.within(pictures))
 
     async def _solve(self, episode: Episode, child: Episode, slots: asyncio.Semaphore) -> str:
         async with slots:

@@ -2,44 +2,41 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import accumulate, groupby
+from itertools import groupby
 from typing import Any
 
 from pydantic import Field
 
-from docvqa.core.documents import Landmark, SourceFile
+from docvqa.core.documents import DocumentText, Landmark, Outline
 from docvqa.core.episode import Episode
-from docvqa.core.solver import Use
-from docvqa.core.views import place_among
+from docvqa.core.solver import Feature, Use
 from docvqa.tools.base import Variable
 
 _LONGEST_ENTRY = 90
 
 
 class DocumentMap(Variable):
-    """The variable holds all of the files, headings and captions, and the first message as many as fit."""
+    """A variable that lists the files, headings and captions. The first message shows as many as fit."""
 
     template = "tools/document_map"
     max_characters: int = Field(4000, ge=500)
 
     @property
     def uses(self) -> frozenset[Use]:
-        return frozenset({"text"})
+        return frozenset({Feature.TEXT})
 
     async def value(self, episode: Episode) -> list[dict[str, Any]]:
         return [
             {"kind": kind, "page": mark.page, "text": mark.text}
-            for kind, marks in (await _landmarks(episode)).items()
+            for kind, marks in _landmarks(await episode.text.outline()).items()
             for mark in marks
         ]
 
     async def introduction(self, name: str, episode: Episode) -> str:
-        landmarks, outline = await _landmarks(episode), await episode.text.navigation.outline()
-        files, has_all = episode.text.navigation.files, episode.views == episode.pages.views
-        printed = _printed_runs(outline.printed, files) if has_all else []
-        places = filter(None, (place_among(episode.views, page) for page in outline.scans))
-        scans = [_span(run) for run in _runs(index for index, _ in places)]
+        outline = await episode.text.outline()
+        landmarks = _landmarks(outline)
+        printed = _printed_runs(outline.printed, episode.text)
+        scans = [_span(run) for run in _runs(outline.scans)]
         few = self.max_characters // 10
         parts = {"printed": _fitted(list(printed), few), "scans": _fitted(scans, few)}
         room = self.max_characters - sum(len(line) + 2 for lines, _ in parts.values() for line in lines)
@@ -47,24 +44,15 @@ class DocumentMap(Variable):
         for done, kind in enumerate(sorted(landmarks, key=lambda kind: len(landmarks[kind]))):
             parts[kind] = _listed(landmarks[kind], room // (len(landmarks) - done))
             room -= sum(len(line) + 2 for line in parts[kind][0])
-        unsurveyed = has_all and 0 < outline.surveyed < len(episode.views) and outline.surveyed
-        return episode.render("loop/map", name=name, parts=parts, unsurveyed=unsurveyed)
+        return episode.render("loop/map", name=name, parts=parts, unsurveyed=outline.stops_at)
 
 
-async def _landmarks(episode: Episode) -> dict[str, list[Landmark]]:
-    files, outline = episode.text.navigation.files, await episode.text.navigation.outline()
-    starts = accumulate((file.pages for file in files), initial=0)
-    named = [Landmark(start, file.name) for file, start in zip(files, starts, strict=False)]
-    return {
-        kind: [
-            replace(mark, page=place[0]) for mark in marks if (place := place_among(episode.views, mark.page))
-        ]
-        for kind, marks in {"file": named, "heading": outline.headings, "caption": outline.captions}.items()
-    }
+def _landmarks(outline: Outline) -> dict[str, Sequence[Landmark]]:
+    return {"file": outline.files, "heading": outline.headings, "caption": outline.captions}
 
 
 def _listed(marks: Sequence[Landmark], room: int) -> tuple[list[str], int]:
-    """The deepest levels give way first, as long as some are left."""
+    """Returns the lines that fit and how many are left out. The deepest levels give way first."""
     kept = marks
     for level in sorted({mark.level for mark in marks}, reverse=True)[1:]:
         shallower = [mark for mark in marks if mark.level <= level]
@@ -79,13 +67,13 @@ def _listed(marks: Sequence[Landmark], room: int) -> tuple[list[str], int]:
 
 
 def _entry(mark: Landmark) -> str:
-    """In quotes, since the document wrote it."""
+    """Formats a landmark, in quotes since the document wrote it."""
     text = mark.text if len(mark.text) <= _LONGEST_ENTRY else mark.text[: _LONGEST_ENTRY - 1] + "…"
     return f"{mark.page}: {json.dumps(text, ensure_ascii=False)}"
 
 
 def _fitted(lines: list[str], room: int) -> tuple[list[str], int]:
-    """Every nth line, so that what is kept spans the document, and how many are left out."""
+    """Keeps every nth line, so that they span the document, and counts those that are left out."""
     step = max(1, sum(len(line) + 2 for line in lines) // max(1, room))
     while step <= len(lines) and sum(len(line) + 2 for line in lines[::step]) > room:
         step += 1
@@ -93,10 +81,13 @@ def _fitted(lines: list[str], room: int) -> tuple[list[str], int]:
     return kept, len(lines) - len(kept)
 
 
-def _printed_runs(printed: Mapping[int, str], files: Sequence[SourceFile]) -> Iterator[str]:
-    """Of the pages whose printed number is not their place in their file."""
-    usual = [number for file in files for number in range(1, file.pages + 1)]
-    odd = {n: label for n, label in printed.items() if label != str(usual[n] if usual else n + 1)}
+def _printed_runs(printed: Mapping[int, str], text: DocumentText) -> Iterator[str]:
+    """Describes the runs of pages whose printed number is not their place in their file."""
+    odd = {}
+    for page, label in printed.items():
+        _, usual = text.file_of(page) or ("", page + 1)
+        if label != str(usual):
+            odd[page] = label
     for _, run in groupby(odd, lambda n: int(odd[n]) - n if odd[n].isdecimal() else None):
         first, *rest = run
         labels = dict.fromkeys(json.dumps(odd[n][:12], ensure_ascii=False) for n in (first, *rest[-1:]))

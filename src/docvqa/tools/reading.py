@@ -13,7 +13,7 @@ from docvqa.core.geometry import Box
 from docvqa.core.messages import user
 from docvqa.core.models import Role
 from docvqa.core.solver import Feature, Use, using
-from docvqa.core.views import Picture, View
+from docvqa.core.views import Picture, View, place_among
 from docvqa.tools.base import ImageArgument, Tool
 from docvqa.tools.boxes import boxes_in, says_nothing_is_there
 from docvqa.tools.disagreements import disagreements
@@ -50,8 +50,8 @@ class Locate(Tool):
             with suppress(ToolError):
                 inside = await box_in(episode, self.role, image, numbers)
                 box = inside.mapped(Box.of(image.size), image.frame).clamped(image.box)
-                if box.area and (where := place(episode, image.page, box)):
-                    found.append(where)
+                if box.area and (where := place_among(episode.views, image.page, box)):
+                    found.append(place(episode, *where))
         if not found:
             raise ToolError(
                 f"The vision model gave no box within the image. It said: {reply.text[:_LONGEST_QUOTE]!r}"
@@ -92,7 +92,7 @@ class Read(Tool):
         replies = await gather_or_cancel(reader.ask(episode, image, query) for reader in readers)
         readings, text, origin = dict(zip(self.roles, replies, strict=True)), "", None
         if isinstance(image, View):
-            text, origin = await episode.text.navigation.text_in(image.page, image.box)
+            text, origin = await episode.text.text_in(image)
         return {
             "readings": readings,
             "disagreements": list(disagreements(readings, text, query)),

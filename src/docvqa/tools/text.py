@@ -7,7 +7,7 @@ from pydantic import PositiveInt
 
 from docvqa.core.episode import Episode
 from docvqa.core.repl import Deferred
-from docvqa.core.solver import Use
+from docvqa.core.solver import Feature, Use
 from docvqa.tools.base import Tool, Variable
 
 
@@ -16,7 +16,7 @@ class PageTexts(Variable):
 
     @property
     def uses(self) -> frozenset[Use]:
-        return frozenset({"text"})
+        return frozenset({Feature.TEXT})
 
     async def value(self, episode: Episode) -> list[str]:
         return await episode.text.page_texts()
@@ -25,7 +25,7 @@ class PageTexts(Variable):
         # A subclass may give other texts.
         if type(self).value is not PageTexts.value:
             return await self.value(episode)
-        return Deferred(episode.text.page_count, episode.text.page_texts)
+        return Deferred(len(episode.views), episode.text.page_texts)
 
 
 class TextSearch(Tool):
@@ -34,7 +34,7 @@ class TextSearch(Tool):
 
     @property
     def uses(self) -> frozenset[Use]:
-        return frozenset({"text"})
+        return frozenset({Feature.TEXT})
 
     async def run(self, episode: Episode, query: str, k: PositiveInt | None = None) -> list[dict[str, Any]]:
         hits = await episode.text.search(query, k or self.k)

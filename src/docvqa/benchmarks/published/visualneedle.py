@@ -13,7 +13,7 @@ from docvqa.benchmarks.json_rows import RawRow, faultless, json_lines
 from docvqa.benchmarks.page_cache import ExtractedPages, TableDocument, pin
 from docvqa.benchmarks.table_files import ArrowRow, Cells, LineGroup, file_version
 from docvqa.benchmarks.tabular import mapping
-from docvqa.core.documents import Document
+from docvqa.core.documents import Document, Snapshot
 from docvqa.core.errors import PageError, SetupError
 from docvqa.core.geometry import Box
 from docvqa.core.questions import Evidence, Gold, Item, Sample
@@ -110,10 +110,10 @@ class _Download:
                 raise PageError(f"Cannot fetch the image_url of question {self.id}: {error}.") from error
         return [self.path]
 
-    def digest(self) -> str:
+    def snapshot(self) -> Snapshot:
         from docvqa.pages import FileDocument
 
-        return FileDocument(self.id, self.files(), self.max_pages).digest()
+        return FileDocument(self.id, self.files(), self.max_pages).snapshot()
 
     def weight(self) -> float:
         return 1

@@ -60,5 +60,6 @@ def ocr(
         print_error(printable(redact(failure)))
     pages, documents = pluralise(progress.pages, "page"), pluralise(progress.documents, "document")
     console().print(f"{progress.ready:,} of {pages} in {documents} are in {progress.folder}.", soft_wrap=True)
+    console().print(f"{progress.contents} gives each file's folder.", soft_wrap=True)
     if progress.failures:
         raise Reported(UNFINISHED)

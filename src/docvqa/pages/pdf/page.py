@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, TypeVar, TypeVarTuple
 
 from PIL import Image
 
@@ -29,7 +29,7 @@ from docvqa.pages.rasters import Strip, spans
 
 log = logging.getLogger(__name__)
 
-P = ParamSpec("P")
+Arguments = TypeVarTuple("Arguments")
 T = TypeVar("T")
 
 _MAX_LOOK_ZOOM = 8
@@ -40,9 +40,10 @@ _KEPT_PIXELS = 4_000_000
 
 @dataclass(frozen=True, slots=True)
 class PdfPage:
-    """`checked` is shared by a file's pages: the `problem` of each one that has been used.
+    """A page of a PDF, which has a worker do all that is asked of it.
 
-    `stand_in` says why nothing of the file can be shown, if that is so.
+    A file's pages share `checked`, the problem of each one that has been used. `stand_in` says why nothing of
+    the file can be shown, if that is so.
     """
 
     path: Path
@@ -77,7 +78,7 @@ class PdfPage:
         return self._run(structure.shapes, self.size)
 
     def contents(self) -> tuple[list[Landmark], list[str]]:
-        """Of its whole file."""
+        """Returns the bookmarks and page labels of its whole file."""
         return self.pool.run(PdfTarget(self.path, self.digest), structure.contents)
 
     def problem(self) -> str | None:
@@ -94,7 +95,7 @@ class PdfPage:
     def _place(self) -> PdfTarget:
         return PdfTarget(self.path, self.digest, self.index)
 
-    def _drawn(self, function: Callable[Concatenate[Any, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+    def _drawn(self, function: Callable[[Any, *Arguments], T], *args: *Arguments) -> T:
         is_new = self.index not in self.checked
         if (problem := self._checked()) and problem.is_fatal:
             raise PageError(f"{self._place} {problem.cause}")
@@ -102,16 +103,16 @@ class PdfPage:
         if problem and is_new and next(n for n, found in self.checked.copy().items() if found) == self.index:
             log.warning("%s", self.problem())
         try:
-            return self._run(function, *args, **kwargs)
+            return self._run(function, *args)
         except pdfium.UndecodableScanError:
             raise PageError(
                 f"Cannot read {self._place}: its scanned picture is damaged. Get or scan the file again."
             ) from None
 
-    def _run(self, function: Callable[Concatenate[Any, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+    def _run(self, function: Callable[[Any, *Arguments], T], *args: *Arguments) -> T:
         if self.stand_in:
             raise PageError(self.stand_in)
-        return self.pool.run(self._place, partial(function, **kwargs), *args)
+        return self.pool.run(self._place, function, *args)
 
 
 def pdf_pages(path: Path, digest: str, limit: int | None, pool: PdfPool) -> list[PdfPage]:

@@ -112,22 +112,23 @@ class PdfPool:
         self._slots, self._lock = threading.Semaphore(size), threading.Lock()
         self._idle: list[PdfWorker] = []
         self._busy: set[PdfWorker] = set()
-        self._failures: dict[PdfTarget, str] = {}
+        self._failures: dict[tuple[PdfTarget, object], str] = {}
         self._closed = False
 
     def run(self, place: PdfTarget, function: Callable[..., T], *arguments: object) -> T:
-        """A page that has failed is not tried again, so it costs its time limit only once."""
+        """Runs a function in a worker. One that has failed on a page is not tried on that page again."""
         job = PdfJob(place._replace(path=place.path.absolute()), function, arguments)
+        operation = place, function
         require_unchanged(place.path, place.digest)
         with self._slots:
             # A worker may have died of something else, so a page is blamed only for a second death.
             for fresh in (False, True):
-                if place in self._failures:
+                if operation in self._failures:
                     break
                 try:
                     result = self._attempt(job, fresh)
                 except _OverLimit as limit:
-                    self._failures[place] = f"{limit}, or replace the page with an image of it"
+                    self._failures[operation] = f"{limit}, or replace the page with an image of it"
                 except (EOFError, ConnectionError, psutil.NoSuchProcess):
                     require_unchanged(place.path, place.digest)
                 else:
@@ -135,7 +136,7 @@ class PdfPool:
                         raise result
                     return cast(T, result)
         crash = "it crashes PDFium, or needs more memory than there is. Replace the page with an image of it"
-        cause = "the run is ending" if self._closed else self._failures.setdefault(place, crash)
+        cause = "the run is ending" if self._closed else self._failures.setdefault(operation, crash)
         raise PageError(f"Cannot read {place}: {cause}.")
 
     def start_worker(self) -> PdfWorker:

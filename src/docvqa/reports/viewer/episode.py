@@ -1,8 +1,7 @@
 """One record as the page needs it, and its pictures made again by the code that made them for the model."""
 
 import asyncio
-import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,7 +16,6 @@ from docvqa.core.settings import Settings
 from docvqa.core.views import Edited, Picture
 from docvqa.pages import FileDocument, PagesConfig, PageStore
 from docvqa.pages.encoding import blackened
-from docvqa.pages.files import file_digest
 from docvqa.reports.caveats import who_settles
 from docvqa.reports.evidence import evidence_of
 from docvqa.reports.misses import miss_of
@@ -138,13 +136,6 @@ class EpisodeView:
         return self._places.setdefault(self.as_shown(picture, role), len(self._places))
 
 
-class _TablePages(FileDocument):
-    """Pages that were copied out of a table, and are identified as that table's row was."""
-
-    def digest(self) -> str:
-        return hashlib.sha256(" ".join(map(file_digest, self.paths)).encode()).hexdigest()
-
-
 def pages_config(manifest: Manifest) -> PagesConfig:
     return _settings(PagesConfig, _at(manifest, "pages"))
 
@@ -160,10 +151,11 @@ class Originals:
         if not paths or not all(path.is_file() for path in paths):
             raise PageError("The document is not on this machine.")
         then = document_digest(record, item, self._manifest)
-        for kind in (FileDocument, _TablePages):
-            document = kind(item.doc_id, paths, self._manifest.max_pages)
-            if then == await asyncio.to_thread(document.digest):
-                return document
+        document = FileDocument(item.doc_id, paths, self._manifest.max_pages)
+        now = await asyncio.to_thread(document.snapshot)
+        # Pages that were copied out of a table are identified by their digests alone.
+        if then in (now.digest, replace(now, salt=()).digest):
+            return document
         raise PageError("The document has changed since.")
 
     async def picture(self, episode: EpisodeView, shown: ShownPicture, among: int = 1) -> EncodedImage:

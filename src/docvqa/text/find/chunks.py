@@ -15,7 +15,7 @@ _MARKUP = re.compile(r"<!--.{0,200}?-->|!\[[^\]\n]{0,200}\]\([^)\s]*\)", re.DOTA
 
 
 def without_placeholders(markdown: str) -> str:
-    """Comments and pictures, such as `<!-- image -->`, are not text on the page."""
+    """Removes comments and pictures, such as `<!-- image -->`, which are not text on the page."""
     return _MARKUP.sub("", markdown).strip()
 
 
@@ -52,9 +52,11 @@ def passage_around(box: Box, blocks: Sequence[Block], most: int) -> Block | None
 
     while True:
         up = joins(first - 1) and length(first - 1, last) <= most
-        first -= up
+        if up:
+            first -= 1
         down = joins(last) and length(first, last + 1) <= most
-        last += down
+        if down:
+            last += 1
         if not (up or down):
             break
     if length(first, last) > most:
@@ -65,8 +67,21 @@ def passage_around(box: Box, blocks: Sequence[Block], most: int) -> Block | None
     )
 
 
+def lines_in(box: Box, blocks: Sequence[Block]) -> str:
+    """Returns the lines that run through a box. A block's lines are taken to be equally high."""
+    inside = []
+    for block in blocks:
+        lines, (x1, top, x2, _) = block.text.split("\n"), block.box
+        step = block.box.height / len(lines)
+        for number, line in enumerate(lines):
+            own = Box(x1, top + number * step, x2, top + (number + 1) * step)
+            if own.clamped(box).area and box.y1 <= own.centre[1] <= box.y2:
+                inside.append(line)
+    return "\n".join(inside)
+
+
 def chunks_of(blocks: Sequence[Block]) -> list[Block]:
-    """`blocks` are those of one page."""
+    """Joins and splits the blocks of one page into chunks."""
     chunks: list[Block] = []
     previous = None
     for block in blocks:

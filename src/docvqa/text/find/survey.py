@@ -1,0 +1,55 @@
+"""Makes a document's outline from its bookmarks and text layers, so that it waits for no OCR."""
+
+from collections.abc import Sequence
+
+from docvqa.core.concurrency import gather_or_cancel
+from docvqa.core.documents import Landmark, Outline
+from docvqa.core.errors import PageError
+from docvqa.core.geometry import Box
+from docvqa.pages import Block, OpenDocument
+from docvqa.pages.layout import Layer
+from docvqa.text.find.outline import captions_of, headings_in, printed_numbers
+
+_SURVEYED_PAGES = 300
+# The headings of a pile of invoices tell nothing that their names do not.
+_SURVEYED_FILES = 20
+_PAGES_AT_ONCE = 8
+_LEAST_BOOKMARKS = 3
+_WORDS_OF_A_STAMP = 20
+
+
+async def survey(document: OpenDocument) -> Outline:
+    views = document.views[:_SURVEYED_PAGES] if len(document.sources) <= _SURVEYED_FILES else ()
+    pages: list[Sequence[Block]] = []
+    scans = []
+    for start in range(0, len(views), _PAGES_AT_ONCE):
+        batch = views[start : start + _PAGES_AT_ONCE]
+        layers = await gather_or_cancel(_layer(document, view.page) for view in batch)
+        for view, layer in zip(batch, layers, strict=True):
+            pages.append(layer.blocks if layer and not layer.unmapped else ())
+            if layer is None or _is_scan(layer, view.box):
+                scans.append(view.page)
+    bookmarks, labels = await document.contents(len(views))
+    printed = {**labels, **printed_numbers(pages, [view.size[1] for view in views])}
+    files = zip(document.sources, document.starts, strict=False)
+    return Outline(
+        files=[Landmark(start, file.name) for file, start in files],
+        headings=bookmarks if len(bookmarks) >= _LEAST_BOOKMARKS else headings_in(pages),
+        captions=captions_of(pages),
+        scans=scans,
+        printed=dict(sorted(printed.items())),
+        stops_at=len(views) if 0 < len(views) < len(document.views) else None,
+    )
+
+
+async def _layer(document: OpenDocument, page: int) -> Layer | None:
+    try:
+        return await document.layer(page)
+    except PageError:
+        # It fails again when it is looked at, and need not stop work on the others.
+        return Layer()
+
+
+def _is_scan(layer: Layer, page: Box) -> bool:
+    covered = sum(image.box.area for image in layer.images) > page.area / 2
+    return covered and len(layer.shown) + len(layer.unmapped) < _WORDS_OF_A_STAMP
