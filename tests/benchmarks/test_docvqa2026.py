@@ -7,8 +7,8 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
-from docvqa.benchmarks import Answered, submission_rows
 from docvqa.benchmarks.page_cache import ExtractedPages, TableDocument
+from docvqa.benchmarks.submissions import Prediction, submission_rows
 from docvqa.benchmarks.table_files import Columns, read_rows
 from docvqa.core.errors import PageError, SetupError
 from tests.support.datasets import png, write_docvqa2026
@@ -163,6 +163,6 @@ def test_other_ways_of_holding_images(tmp_path):
 
 def test_submission(load, folder, configured):
     name = configured("docvqa-2026").grading.submission
-    assert submission_rows(name, [Answered(load(folder)[0].item, "7", "It is 7.")]) == [
+    assert submission_rows(name, [Prediction(load(folder)[0].item, "7", "It is 7.")]) == [
         {"category": "maps", "question_id": "a_q1", "answer": "7", "full_answer": "It is 7."}
     ]

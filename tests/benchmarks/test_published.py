@@ -6,7 +6,7 @@ import json
 import pytest
 from PIL import Image
 
-from docvqa.benchmarks import Answered, submission_answers, submission_rows
+from docvqa.benchmarks.submissions import Prediction, submission_answers, submission_rows
 from docvqa.core.errors import SetupError
 from docvqa.core.geometry import Box
 from docvqa.core.questions import Evidence
@@ -77,7 +77,7 @@ def test_anls_keeps_partial_credit_and_averages_over_questions(load, copy, confi
     assert [pages(sample) for sample in samples] == [[shade(1)], [shade(1)], [shade(2)]]
     assert samples[0].document is samples[1].document
     assert list(samples[0].item.tags.values()) == [("form",)]
-    written = submission_rows(grading.submission, [Answered(samples[1].item, "x", "It is x.")])
+    written = submission_rows(grading.submission, [Prediction(samples[1].item, "x", "It is x.")])
     assert written == [{"questionId": 1, "answer": "x"}]
     assert submission_answers(grading.submission, written) == {"1": "x"}
 
@@ -105,7 +105,7 @@ def test_mp_docvqa_tells_documents_apart_by_their_pages(load, copy, as_json):
     assert headline(loaded, [numbers[pages(one)[one.item.evidence[0].page]] for one in samples]) == 1
     assert samples[0].document.id == samples[2].document.id != samples[1].document.id
     assert {sample.item.cluster for sample in samples} == {"d"}
-    written = submission_rows(grading.submission, [Answered(samples[1].item, "x", "x", page=1)])
+    written = submission_rows(grading.submission, [Prediction(samples[1].item, "x", "x", page=1)])
     assert written == [{"questionId": 1, "answer": "x", "answer_page": 1}]
 
 

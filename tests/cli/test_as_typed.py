@@ -31,9 +31,9 @@ def test_redo_and_run_id(lab):
     lab.questions(*({"id": key, "question": f"Say {n}"} for n, key in enumerate(["1.1", "1.10"])))
     lab.run("run_id=1.1", respond=correct)
     done = lab.eval("run_id=1.10")
-    assert "To resume" in done.stderr and "give run_id=1.1." in done.stderr and asked(lab) == [0, 0, 1, 1]
+    assert done.returncode == 0 and asked(lab) == [0, 0, 1, 1]
     done = lab.eval("run_id=1.10", "redo=[1.10]")
-    assert asked(lab) == [1] and "To resume" not in done.stderr
+    assert done.returncode == 0 and asked(lab) == [1]
     assert [lab.saved(name).manifest.run_id for name in ("1.1", "1.10")] == ["1.1", "1.10"]
 
 

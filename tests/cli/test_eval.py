@@ -75,9 +75,8 @@ def test_a_run_then_the_same_again_then_another_model(lab, evals):
 
 def test_chosen_documents_through_openrouter_with_a_key_from_dotenv(lab, evals):
     # An address that is not the provider's own gets a key only if it is named.
-    done = evals(
-        GEMINI + "".join(f" {role}.api_key=${{oc.env:OPENROUTER_API_KEY}}" for role in ("lm", "vlm"))
-    )
+    key = "${oc.env:OPENROUTER_API_KEY}"
+    done = evals(f"{GEMINI} lm.api_key={key} vlm.api_key={key}")
     assert done.returncode == 0, done.stderr
     assert read(lab, "quick-test/summary.json")["final"] == 6
     assert {(r.model, r.headers["authorization"]) for r in lab.server.requests} == {

@@ -8,7 +8,7 @@ from docvqa.core.questions import Item, Sample
 from docvqa.prompts import Prompts
 from docvqa.prompts.tuned import question_digest, tuned_on, tuned_template
 from docvqa.reports.tables.rows import rows_of
-from tests.support.lab import answer_at_once
+from tests.support.lab import answer_at_once, caveats_of
 
 
 def samples(documents, each=2, **fields):
@@ -89,4 +89,4 @@ def test_a_row_says_how_many_of_its_questions_its_prompts_were_tuned_on(lab):
 
     assert flag in lab.run(*tuned, respond=answer_at_once("1")).summary.caveats
     assert flag in rows_of([lab.saved()])[0].flags
-    assert not lab.run(*tuned, "run_id=unseen", "data.exclude_ids=[q0,q1]").summary.caveats
+    assert not caveats_of(lab.run(*tuned, "run_id=unseen", "data.exclude_ids=[q0,q1]").summary)

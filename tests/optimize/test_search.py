@@ -11,7 +11,7 @@ from docvqa.core.errors import SetupError
 from docvqa.storage.find import runs_under
 from tests.optimize import world
 from tests.optimize.world import HINT, REFLECTOR, arguments
-from tests.support.lab import EYES, REASONER
+from tests.support.lab import EYES, REASONER, caveats_of
 from tests.support.server import Fail
 
 
@@ -41,7 +41,7 @@ def test_the_hint_is_found_from_the_feedback_and_the_held_out_score_rises(lab):
 
     [prompt_dir] = lab.saved().path.glob("tuned-*/prompts")
     report = lab.run("run_id=all", f"prompt_dir={prompt_dir}")
-    assert report.summary.score == 1 and "tuned on" in report.summary.caveats[0]
+    assert report.summary.score == 1 and "tuned on" in caveats_of(report.summary)[0]
 
 
 def test_the_vision_models_prompt_is_tuned_too(lab):

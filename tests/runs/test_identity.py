@@ -10,7 +10,7 @@ from docvqa.cli.main import application
 from docvqa.core.errors import SetupError
 from tests.release import scenario
 from tests.runs.scripts import asked, correct
-from tests.support.lab import ROOT, answer_at_once, code, quadrants
+from tests.support.lab import ROOT, answer_at_once, caveats_of, code, quadrants
 
 TOOL = """
 from docvqa.tools import Tool
@@ -155,7 +155,7 @@ def test_pdf_episodes_from_before_and_after_the_fix_to_crops_are_flagged(stored)
     stored.run(*same, "run_id=new")
     for run_ids, mixed in [(["new"], False), (["rvlm_full"], False), (["rvlm_full", "new"], True)]:
         assert [flag in row["flags"] for row in report(stored, *run_ids)] == [mixed]
-    assert flag in stored.run(*same, "run_id=rvlm_full", "trials=2").summary.caveats[0]
+    assert flag in caveats_of(stored.run(*same, "run_id=rvlm_full", "trials=2").summary)[0]
 
 
 @pytest.mark.real

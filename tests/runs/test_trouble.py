@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 from docvqa.cli.main import application
 from docvqa.reports.viewer.listing import listing
 from tests.runs.scripts import correct_except
-from tests.support.lab import agent, code
+from tests.support.lab import agent, caveats_of, code
 from tests.support.server import Say
 
 LOOKS = code("print(batch_look([(pages[0], word) for word in ('block', 'empty', 'cut', 'cut', 'fine')]))")
@@ -57,7 +57,7 @@ def test_failures_are_flagged_everywhere_and_warned_of_early(lab):
 
 def test_blocked_empty_and_cut_off_replies_are_counted_and_flagged_everywhere(lab):
     lab.run("run_id=other", respond=agent(code("SUBMIT('red')")))
-    assert lab.run("run_id=other").summary.caveats == []
+    assert caveats_of(lab.run("run_id=other").summary) == []
     lab.server.respond = agent(LOOKS, code("SUBMIT('red')"), eyes=lambda r: REPLIES[r.text.split()[-1]])
     texts = {"closing": lab.eval().stdout} | everywhere(lab)
     for flag in ("1 call blocked", "1 look with an empty reply", "2 calls cut off"):

@@ -199,6 +199,11 @@ def write_pdf(path, *texts):
     pdf.save()
 
 
+def caveats_of(summary):
+    """All but the one that depends on whether this machine can confine code."""
+    return [caveat for caveat in summary.caveats if "ran unconfined" not in caveat]
+
+
 def solver_names():
     return sorted(
         path.stem for folder in ("configs", "archive") for path in (ROOT / folder / "solver").glob("*.yaml")

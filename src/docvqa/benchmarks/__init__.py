@@ -8,14 +8,11 @@ from docvqa.benchmarks.published.mmlongbench import MmLongBenchDoc
 from docvqa.benchmarks.published.multiple_choice import CvBench, HrBench, MmeRealWorld, VStar
 from docvqa.benchmarks.published.visualneedle import VisualNeedle
 from docvqa.benchmarks.sources import Layout
-from docvqa.benchmarks.submissions import Answered, Prediction, submission_answers, submission_rows
-from docvqa.benchmarks.table_files import Cells, Columns
+from docvqa.benchmarks.table_files import Columns
 from docvqa.benchmarks.tabular import Tabular
 
 __all__ = [
-    "Answered",
     "Benchmark",
-    "Cells",
     "Columns",
     "CvBench",
     "Docvqa",
@@ -31,12 +28,9 @@ __all__ = [
     "NeedleSettings",
     "Needles",
     "OneQuestion",
-    "Prediction",
     "Selection",
     "Tabular",
     "VStar",
     "VisualNeedle",
-    "submission_answers",
-    "submission_rows",
     "write_needles",
 ]

@@ -18,9 +18,6 @@ class Prediction(NamedTuple):
     page: int | None = None
 
 
-Answered = Prediction
-
-
 class _Format(NamedTuple):
     id_key: str
     row: Callable[[Prediction], dict[str, JsonValue]]

@@ -20,7 +20,6 @@ from docvqa.cli.output.progress import showing_progress
 from docvqa.cli.output.summary import print_closing
 from docvqa.cli.overrides import job_name, overrides_in, swept_values
 from docvqa.cli.sweeps import repeats_another_job
-from docvqa.config.as_typed import as_hydra_reads
 from docvqa.config.compose import chosen, resolved
 from docvqa.config.schema import Job
 from docvqa.core.errors import DocvqaError
@@ -58,7 +57,6 @@ def _run_job(config: DictConfig, command: Sequence[str], arguments: Sequence[str
         swept = swept_values([*planned, *overrides_in(arguments)])
         composed["run_id"] = f"{composed['run_id']}/{job_name(hydra.overrides.task, swept)}".rstrip("/")
     redact = Redactor(composed)
-    _note_rewritten_id(composed)
     in_table = sweeping and composed.get("dry_run")
     row = (
         reserve_row(Path(hydra.sweep.dir), hydra.job.num, composed["run_id"].lstrip("/"))
@@ -85,17 +83,6 @@ def _run_job(config: DictConfig, command: Sequence[str], arguments: Sequence[str
                 log.error("%s", error)
         raise Reported(BAD_SETUP, said) from None
     _report(report, resume, redact)
-
-
-def _note_rewritten_id(composed: Mapping[str, Any]) -> None:
-    """The first release let Hydra rewrite a run_id such as 1.10, so a run may be stored under 1.1."""
-    typed = str(composed["run_id"]).partition("/")[0]
-    folder, rewritten = Path(str(composed["output_dir"])).expanduser(), as_hydra_reads(typed)
-    if rewritten != typed and (folder / rewritten).is_dir() and not (folder / typed).exists():
-        print(
-            f"Starting the new run {typed}. To resume {folder / rewritten} instead, give run_id={rewritten}.",
-            file=sys.stderr,
-        )
 
 
 def _log_path(composed: Mapping[str, Any]) -> Path:

@@ -11,7 +11,7 @@ _ITEM = re.compile(r"""'[^']*'|"[^"]*"|\$\{[^}]*\}|\w+\([^)]*\)|[^\s,\[\]][^,\[\
 _NUMBER_OR_FLAG = re.compile(r"[+-]?([\d._]+(e[+-]?[\d_]+)?|inf|nan)|true|false", re.I)
 
 
-def as_hydra_reads(name: str) -> str:
+def _as_hydra_reads(name: str) -> str:
     if not _NUMBER_OR_FLAG.fullmatch(name):
         return name
     return str(OverridesParser.create().parse_override(f"name={name}").value())
@@ -21,7 +21,7 @@ def with_names_quoted(override: str) -> str:
     """Only those that need it, since a sweep's folders are named after the values as they are written."""
 
     def kept(item: re.Match[str]) -> str:
-        same = as_hydra_reads(item[0]) == item[0] and item[0] not in ("True", "False")
+        same = _as_hydra_reads(item[0]) == item[0] and item[0] not in ("True", "False")
         return item[0] if same else f'"{item[0]}"'
 
     key, equals, value = override.partition("=")

@@ -1,6 +1,6 @@
 from docvqa.tools.base import ImageArgument, Tool, Variable
 from docvqa.tools.crop import CropImage
-from docvqa.tools.crop_policies import Boed, CropPolicy, Lookahead, Mcmc
+from docvqa.tools.crop_policies import Boed, Lookahead, Mcmc
 from docvqa.tools.crop_probes import LogprobProbe, VoteProbe
 from docvqa.tools.delegate import Delegate
 from docvqa.tools.document_map import DocumentMap
@@ -26,7 +26,6 @@ __all__ = [
     "Boed",
     "ClippedOutput",
     "CropImage",
-    "CropPolicy",
     "Delegate",
     "Display",
     "DocumentMap",

@@ -6,19 +6,17 @@ the other states, such as a currency. No text makes a function here raise, and e
 
 from docvqa.answers.values.amounts import asked_scale, without_thousands
 from docvqa.answers.values.keys import agree, group_keys
-from docvqa.answers.values.reading import list_items, may_be_same, same_value, scalar_key, value_key
-from docvqa.answers.values.search import Mention, tokens_in, values_in
+from docvqa.answers.values.reading import list_items, may_be_same, scalar_key, value_key
+from docvqa.answers.values.search import tokens_in, values_in
 from docvqa.answers.values.spelling import composed
 
 __all__ = [
-    "Mention",
     "agree",
     "asked_scale",
     "composed",
     "group_keys",
     "list_items",
     "may_be_same",
-    "same_value",
     "scalar_key",
     "tokens_in",
     "value_key",

@@ -41,10 +41,6 @@ def value_key(text: str, convention: Convention | None = None, scale: str | None
     return Value("list " + " ; ".join(sorted(item.main for item in items)), details).key
 
 
-def same_value(first: str, second: str) -> bool:
-    return agree(value_key(first), value_key(second))
-
-
 def may_be_same(first: str, second: str) -> bool:
     """Whether the texts are the same value as some country writes, like 01/02/2024 and 1 February 2024."""
     ours, theirs = ({value_key(text, one) for one in _CONVENTIONS} for text in (first, second))
