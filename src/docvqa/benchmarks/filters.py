@@ -29,7 +29,7 @@ def listed(names: Iterable[str]) -> str:
 
 
 class Filters(Settings):
-    """Applied in the order of the fields, each to what the ones before it left."""
+    """The settings that choose questions. Each field applies to what the ones before it left."""
 
     operational = frozenset({"ids", "exclude_ids", "part", "held_out_share", "part_seed"})
 
@@ -89,7 +89,7 @@ class Filters(Settings):
 
 
 def lot_of(item: Item, seed: object) -> float:
-    """A number from 0 to 1 that a document's questions share, and that no other question affects."""
+    """Draws a number from 0 to 1 that a document's questions share, and that no other question affects."""
     digest = hashlib.sha256(f"part/{seed}/{item.cluster or item.doc_id!a}".encode()).digest()
     return int.from_bytes(digest[:6]) / 2**48
 
@@ -132,7 +132,7 @@ def _matching(samples: list[Sample], patterns: Sequence[str]) -> list[Sample]:
 
 
 def _drawn(samples: list[Sample], count: int, seed: int) -> list[Sample]:
-    """Ranking by a hash makes a larger draw contain a smaller one, on any version of Python."""
+    """Draws at random by ranking hashes, so that a larger draw contains a smaller one on any Python."""
     by_task: dict[str, list[str]] = defaultdict(list)
     for sample in samples:
         by_task[_task(sample.item)].append(sample.item.id)

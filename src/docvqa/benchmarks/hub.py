@@ -76,7 +76,7 @@ def hub_download(dataset: str, files: DataFiles, names: Iterable[str]) -> dict[s
 
 
 def _commit(dataset: str, revision: str | None) -> str:
-    """This request is not retried, so an absent hub is reported at once."""
+    """Asks the hub for a revision's commit. It does not retry, so an absent hub is reported at once."""
     from huggingface_hub import dataset_info
 
     return str(dataset_info(dataset, revision=revision, timeout=_TIMEOUT_SECONDS).sha)

@@ -50,7 +50,7 @@ class HubCache:
         return None
 
     def remember(self, resolved: Resolved) -> None:
-        """Either cache may be read-only, and the split can be found again without these."""
+        """Notes where a split's files are, if the caches can be written. It can be found without that."""
         for revision in {self._source.revision, resolved.commit}:
             if self._noted(revision) != resolved:
                 with suppress(OSError):
@@ -89,7 +89,7 @@ class HubCache:
         return next((note.names for note in notes if note and note.commit == commit), None)
 
     def _names_by_card(self, commit: str) -> list[str] | None:
-        """A download may have been broken off, so what the card's patterns match must be known to be all."""
+        """Lists a split's files by the card's patterns, if the download is known to be complete."""
         snapshot = self.snapshot(commit)
         if not snapshot.is_dir():
             return None
@@ -127,7 +127,7 @@ class HubCache:
         return next((list(splits[name]) for name in self._source.split_names if name in splits), [])
 
     def _was_loaded(self, commit: str) -> bool:
-        """`load_dataset` leaves this file once it has downloaded every split of a subset."""
+        """Whether `load_dataset` has left the file that says it has downloaded every split of a subset."""
         from datasets import config
 
         pattern = f"*/{self._source.subset or '*'}/*/{commit}/dataset_info.json"

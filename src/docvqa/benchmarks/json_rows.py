@@ -17,7 +17,7 @@ _BUFFER_BYTES = 1 << 20
 
 
 class RawRow(NamedTuple):
-    """`place` is as the user would look for it, such as `line 7`. `offset` is that line's first byte."""
+    """A row of a file. `place` is for the user, such as `line 7`, and `offset` is its line's first byte."""
 
     place: str
     fields: dict[str, Any]
@@ -38,7 +38,7 @@ def json_lines(path: Path, decoder: json.JSONDecoder = _PLAIN) -> Iterator[RawRo
 
 
 def json_items(path: Path, decoder: json.JSONDecoder = _PLAIN) -> Iterator[RawRow | Problem]:
-    """Of a list, of a list under `questions` or `data`, or of objects that follow one another."""
+    """Yields the rows of a list, of one under `questions` or `data`, or of objects that follow each other."""
     with reading_text(path):
         text = path.read_text(encoding="utf-8-sig")
     end, numbers = 0, count(1)
@@ -56,7 +56,7 @@ def json_items(path: Path, decoder: json.JSONDecoder = _PLAIN) -> Iterator[RawRo
 
 
 def is_json_lines(path: Path) -> bool:
-    """By its content, since people mix the two suffixes up."""
+    """Whether the file holds an object on each line. The manual lets either suffix hold either form."""
     lines = [line for *_, line in islice(_lines(path), 2)]
     # The first line of JSON Lines may be the broken one, but inner lines of other JSON are indented.
     all_open = all(line.startswith("{") and line.strip() != "{" for line in lines)

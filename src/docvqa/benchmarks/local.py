@@ -140,7 +140,7 @@ def _ids(entries: list[LocalQuestion]) -> list[str]:
 
 
 def _answers(entry: LocalQuestion) -> tuple[str, ...]:
-    """A right option counts by its letter, and by its text unless that reads as another option."""
+    """Lists the gold answers. A right option counts by its letter, and by its text if that is unambiguous."""
     if not entry.options:
         return entry.answer
     texts = [entry.options[ascii_uppercase.index(letter)] for letter in entry.answer]

@@ -25,7 +25,7 @@ Row = tuple[LocalQuestion, str]
 def for_each_file(
     rows: Sequence[Row], document: Callable[[tuple[str, ...]], "FileDocument"], root: Path
 ) -> list[Row]:
-    """Each question once for every file of its document. Its id is its own, `@` and the file's path."""
+    """Repeats each question for every file of its document, with `@` and the file's path after its id."""
 
     @cache
     def files(names: tuple[str, ...]) -> list[str]:
@@ -53,7 +53,7 @@ def for_each_file(
 
 
 class FileStarts:
-    """Where each file begins in its document. Only one whose evidence names a file is opened."""
+    """Finds where each file begins in its document. Only one whose evidence names a file is opened."""
 
     def __init__(self, cache_dir: Path) -> None:
         self._cache_dir = cache_dir

@@ -139,7 +139,7 @@ class _Contents(BaseModel, defer_build=True):
 
 @dataclass(eq=False)
 class ExtractedPages:
-    """The image `columns` of one group of rows. `wanted` holds the positions worth copying in passing."""
+    """The pages in the image `columns` of a group of rows. Those of the `wanted` rows are copied together."""
 
     group: RowGroup
     columns: tuple[str, ...]
@@ -149,7 +149,7 @@ class ExtractedPages:
 
     @cached_property
     def root(self) -> Path:
-        """This is the folder that new pages are written under."""
+        """The folder that new pages are written under."""
         from docvqa.pages.own_cache import writable
 
         return writable(self.cache_dir / _ROOT)
@@ -255,13 +255,13 @@ def _write_pages(folder: Path, cells: Sequence[Any]) -> _Contents:
 
 
 def _images(cell: Any) -> Iterator[bytes | None]:
-    """A cell is empty, an image or a list of images. A gap in a list must not renumber its pages."""
+    """Yields a cell's images, and None for a gap in a list, which must not renumber its pages."""
     if cell.is_valid:
         yield from map(_bytes, cell if hasattr(cell.type, "value_type") else [cell])
 
 
 def _bytes(image: Any) -> bytes | None:
-    """An image is the hub's struct of `bytes` and `path`, plain bytes, or base64 text."""
+    """Reads an image from the hub's struct of `bytes` and `path`, from plain bytes or from base64 text."""
     value = image.as_py()
     if isinstance(value, dict):
         value = value.get("bytes")

@@ -22,7 +22,7 @@ _FILE_SUFFIXES = (".parquet", ".tsv", ".json", ".jsonl", ".zip")
 
 @dataclass(frozen=True)
 class Source:
-    """`dataset` is a path or a hub id, and `subset` is what the hub calls a config."""
+    """A split of a dataset. `dataset` is a path or a hub id, and `subset` is what the hub calls a config."""
 
     dataset: str
     split: str
@@ -34,7 +34,7 @@ class Source:
         return (self.split, *_SYNONYMS.get(self.split, ()))
 
     def check_split(self, name: str, default: str | None = None) -> None:
-        """For a file or folder that holds one split. Its `name` may say which, or else `default` does."""
+        """Refuses a file or folder that holds another split, as its `name` or else `default` says."""
         held = _SPLIT_WORD.findall(name) or ([default] if default else [])
         if held and {word.lower() for word in held}.isdisjoint(own.lower() for own in self.split_names):
             rename = "" if default else f" If it does hold {self.split}, put that word in its name."
@@ -64,7 +64,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class DataFiles:
-    """`snapshot` is the folder into which the hub's files are downloaded."""
+    """The files of a split. `snapshot` is the folder into which the hub's files are downloaded."""
 
     paths: list[Path]
     revision: str | None = None
@@ -104,7 +104,7 @@ def local_files(source: Source, layout: Layout) -> DataFiles:
 
 
 def page_folder(files: DataFiles, layout: Layout, names: Sequence[str]) -> Path:
-    """The folder of the page files: beside the questions, or beside their folder."""
+    """Finds the folder of the page files: beside the questions, or beside their folder."""
     if files.snapshot:
         return files.snapshot / layout.folders[0]
     here = files.paths[0].parent
@@ -137,7 +137,7 @@ def _saved_files(folder: Path) -> list[Path]:
 
 
 def _table_files(folder: Path, source: Source, layout: Layout) -> list[Path]:
-    """As on the hub, a file belongs to the split that its name or one of its folders has as a word."""
+    """Finds the split's tables: as on the hub, those with its name as a word in their path."""
     found = sorted(
         path.relative_to(folder) for path in folder.rglob("*") if path.suffix in (".parquet", ".tsv")
     )

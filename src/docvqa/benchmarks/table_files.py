@@ -29,7 +29,7 @@ class RowGroup:
     number: int
 
     def stream(self, columns: Sequence[str]) -> Generator[Any, None, None]:
-        """Its rows as Arrow batches of one, so that a row's bytes are copied only when they are used."""
+        """Yields its rows as Arrow batches of one, so that a row's bytes are copied only when used."""
         import pyarrow
 
         try:
@@ -41,7 +41,7 @@ class RowGroup:
 
 @dataclass(frozen=True)
 class ArrowRow:
-    """`images` counts what its image columns hold, where that can be told without reading them."""
+    """A row of a table. `images` counts its images, where that can be told without reading them."""
 
     group: RowGroup
     position: int
@@ -51,7 +51,7 @@ class ArrowRow:
 
 @dataclass(frozen=True)
 class Columns:
-    """`required` and `optional` are read for listing. The bytes in `images` never are."""
+    """The columns that a benchmark uses. Listing reads `required` and `optional`, and never `images`."""
 
     required: tuple[str, ...]
     images: tuple[str, ...]
@@ -118,7 +118,7 @@ class _Parquet:
 
 
 class _Arrow:
-    """The stream format of `save_to_disk`. The file is mapped, so a batch costs nothing until it is read."""
+    """A file of `save_to_disk`. It is mapped, so a batch costs nothing until it is read."""
 
     def __init__(self, source: Any) -> None:
         from pyarrow.ipc import open_stream

@@ -29,7 +29,7 @@ POSITION = "#"
 
 
 class Tabular(Benchmark):
-    """Where `repeats_pages` is set, rows of one `doc_id` hold the same pages, and the first is used."""
+    """A benchmark made of rows. With `repeats_pages`, rows of one `doc_id` share the first one's pages."""
 
     columns: ClassVar[Columns] = Columns(required=(), images=())
     layout: ClassVar[Layout] = Layout()
@@ -43,18 +43,18 @@ class Tabular(Benchmark):
 
     @abstractmethod
     def items(self, cells: Cells) -> Iterable[Item]:
-        """The questions of one row."""
+        """Makes the questions of one row."""
 
     def page_names(self, cells: Cells) -> Sequence[str]:
-        """The files of a row that holds no images, relative to one of `layout.folders`."""
+        """Names the files of a row that holds no images, relative to one of `layout.folders`."""
         raise ValueError("its pages must be inside a parquet file")
 
     def companions(self, page_name: str) -> Sequence[str]:
-        """Further files to download with a page, for `finished` to read."""
+        """Names further files to download with a page, for `finished` to read."""
         return ()
 
     def finished(self, sample: Sample) -> Sample:
-        """A chosen sample, once its files are here."""
+        """Completes a chosen sample, once its files are here."""
         return sample
 
     def listing(self, cache_dir: Path) -> Listing:

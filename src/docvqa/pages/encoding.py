@@ -19,12 +19,12 @@ _LOWEST_QUALITY = 75
 
 
 def encode_image(image: Image.Image, limits: ImageLimits) -> EncodedImage:
-    """Pixels of any mode, within every limit but `max_request_bytes`."""
+    """Encodes pixels of any mode, within every limit but `max_request_bytes`."""
     return encode_at(image, fitted(image.size, limits), limits)
 
 
 def encode_at(image: Image.Image, content: Size, limits: ImageLimits) -> EncodedImage:
-    """`content` comes from `fitted`. Past `max_bytes`, JPEG quality gives way first and then size."""
+    """Encodes an image at a size from `fitted`. Past `max_bytes`, JPEG quality gives way and then size."""
     image = rgb(image)
     encoded = _encoded(image, content, limits)
     if limits.max_bytes is None or len(encoded.data) <= limits.max_bytes:
@@ -45,7 +45,7 @@ def encode_at(image: Image.Image, content: Size, limits: ImageLimits) -> Encoded
 
 
 def fitted(size: Size, limits: ImageLimits) -> Size:
-    """The size at which to show a picture, before padding."""
+    """Returns the size at which to show a picture, before padding."""
     refuse_empty(size)
     side = max(size)
     if min(size) < limits.min_side:
@@ -74,7 +74,7 @@ def refuse_empty(size: Size) -> None:
 
 
 def saved(image: Image.Image, format: str, quality: int = 92) -> bytes:
-    """Only the pixels: a profile or comment that came with them is left out."""
+    """Encodes the pixels alone, without any profile or comment that came with them."""
     # Pillow holds the GIL while it encodes a JPEG, unless it writes to a file descriptor.
     with os.fdopen(os.memfd_create("image"), "w+b") if hasattr(os, "memfd_create") else io.BytesIO() as file:
         if format == "png":
@@ -86,7 +86,7 @@ def saved(image: Image.Image, format: str, quality: int = 92) -> bytes:
 
 
 def blackened(image: EncodedImage) -> EncodedImage:
-    """Of the same size and format."""
+    """Makes a black image of the same size and format."""
     return replace(image, data=saved(Image.new("RGB", image.size), image.mime.removeprefix("image/")))
 
 

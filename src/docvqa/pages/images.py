@@ -34,7 +34,7 @@ _STREAMED_MODES = {
 
 @dataclass(frozen=True, slots=True)
 class ImagePage:
-    """`size` is upright. `plain` says that a browser shows the file just as we decode it.
+    """A frame of an image file. `size` is upright, and `plain` says that a browser shows it as we do.
 
     `digest` is the file's, and `stretched` says that its pixels are not square.
     """
@@ -139,7 +139,7 @@ class ImagePage:
 
 
 def image_pages(path: Path, digest: str) -> Iterator[ImagePage]:
-    """Reads headers only. Further frames are pages in a TIFF; elsewhere they are animation or thumbnails."""
+    """Finds a file's pages from its headers. Only in a TIFF are further frames pages."""
     with _opened(path) as image:
         kind = "JPEG" if image.format == "MPO" else str(image.format)
         for frame, _ in enumerate(ImageSequence.Iterator(image) if kind == "TIFF" else [image]):
@@ -162,7 +162,7 @@ def image_pages(path: Path, digest: str) -> Iterator[ImagePage]:
 
 
 def _with_square_pixels(size: Size, tags: Image.Exif, orientation: int) -> Size:
-    """A fax has fewer rows than columns to the inch. The coarser direction is stretched to match."""
+    """Returns the size at which pixels are square. A fax has fewer rows than columns to the inch."""
     with suppress(KeyError, TypeError, ValueError, ZeroDivisionError):
         ratio = float(tags[ExifTags.Base.XResolution]) / float(tags[ExifTags.Base.YResolution])
         if _LEAST_STRETCH < (stretch := max(ratio, 1 / ratio)) < _MOST_STRETCH:

@@ -213,7 +213,7 @@ def _ratio(a: _Run, b: _Run) -> float:
 
 
 def _table_rows(line: list[_Run]) -> Iterator[list[_Run]]:
-    """Level runs are a row when most are in columns with neighbours that are level with each other."""
+    """Finds table rows: level runs, most of which are in columns with neighbours that are level too."""
     groups = [line[:1]]
     for left, right in pairwise(line):
         far = right.box.x1 - left.box.x2 > _CELL_GAP * left.box.height
@@ -247,7 +247,10 @@ def _row_text(row: list[_Run]) -> str:
 
 
 def _neighbour_lines(run: _Run) -> set[int]:
-    """Tables set figures loosely. Words must line up, or the labels of a crowded map would form rows."""
+    """Returns the lines of a run's close neighbours.
+
+    Tables set figures loosely. Words must line up, or the labels of a crowded map would form rows.
+    """
     if run.figure:
         return {near.line for near in run.near if _gap(run, near) <= _FIGURE_ROW_GAP}
     close = (near for near in run.near if _gap(run, near) <= _ROW_GAP)
@@ -260,7 +263,7 @@ def _aligned(a: _Run, b: _Run) -> bool:
 
 
 def _parts(stack: list[_Run]) -> Iterator[Block]:
-    """A long paragraph is cut between lines, so that each part has a box of its own."""
+    """Cuts a long paragraph between lines, so that each part has a box of its own."""
     parts: list[list[_Run]] = [[]]
     for run in stack:
         if parts[-1] and sum(len(line.text) + 1 for line in parts[-1]) + len(run.text) > BLOCK_CHARACTERS:
@@ -278,7 +281,7 @@ def _facing(box: Box, side: int) -> Box:
 
 
 def turned(box: Box, turns: int) -> Box:
-    """By quarter turns clockwise, about the origin."""
+    """Turns a box clockwise about the origin, by quarter turns."""
     for _ in range(turns % 4):
         box = Box(-box.y2, box.x1, -box.y1, box.x2)
     return box

@@ -37,7 +37,7 @@ class Raster(Protocol):
     def nbytes(self) -> int: ...
 
     def read(self, rect: Rect) -> Image.Image:
-        """`rect` lies inside the page. The result may be shared, so it must not be changed."""
+        """Returns a part that lies inside the page. It may be shared, so it must not be changed."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Strip:
 
 
 class StripRaster:
-    """The strips as they were decoded. Only the parts that are read become images."""
+    """A page kept as the strips in which it was decoded. Only the parts that are read become images."""
 
     def __init__(self, strips: Iterable[Strip]) -> None:
         self._strips = list(strips)
@@ -94,7 +94,7 @@ class StripRaster:
 
 
 class DiskRaster:
-    """The file has no name, so no other process can touch it, and it is gone however this one ends."""
+    """A page kept in a file with no name, which no other process can touch and which goes with this one."""
 
     def __init__(self, strips: Iterable[Strip], orientation: int, folder: Path) -> None:
         self._orientation = orientation
@@ -142,7 +142,7 @@ class DiskRaster:
 
 
 def spans(top: int, bottom: int, width: int, multiple: int = 1) -> Iterator[tuple[int, int]]:
-    """Ranges of rows that are small enough to hold at once."""
+    """Splits rows into ranges that are small enough to hold at once."""
     step = max(1, STRIP_PIXELS // max(1, width) // multiple) * multiple
     return ((y, min(y + step, bottom)) for y in range(top, bottom, step))
 
@@ -156,7 +156,7 @@ def turned(size: Size, orientation: int) -> Size:
 
 
 def visible(image: Image.Image) -> Image.Image:
-    """Mode RGB, or L for greys, which take a quarter of the memory. It may be `image` itself."""
+    """Converts to RGB, or to L for greys, which take a quarter of the memory. It may return `image`."""
     if image.mode.startswith("I;16"):
         return _from_16_bits(image)
     if image.mode in ("I", "F"):
@@ -193,7 +193,7 @@ def _from_16_bits(image: Image.Image) -> Image.Image:
 
 
 def _from_numbers(image: Image.Image) -> Image.Image:
-    """These modes have no fixed white: take the first usual one that holds every value."""
+    """Converts a mode that has no fixed white, by the first usual white that holds every value."""
     import numpy as np
 
     values = np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0, neginf=0)

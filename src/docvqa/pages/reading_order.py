@@ -50,9 +50,13 @@ def in_logical_order(parts: Sequence[str], separator: str) -> str:
 
 
 def _direction(text: str) -> str:
-    """Right to left, left to right, digits or neutral."""
+    """Says whether text is right to left, left to right, digits or neutral."""
     classes = set(map(unicodedata.bidirectional, text))
-    return "R" if classes & {"R", "AL"} else "L" if "L" in classes else "D" if classes & {"EN", "AN"} else "N"
+    if classes & {"R", "AL"}:
+        return "R"
+    if "L" in classes:
+        return "L"
+    return "D" if classes & {"EN", "AN"} else "N"
 
 
 def _parts(regions: list[Region]) -> list[list[Region]]:
@@ -84,7 +88,7 @@ def _flat(bands: list[list[Region]]) -> list[Region]:
 
 
 def _cut(regions: list[Region], axis: int) -> list[list[Region]]:
-    """Groups with clear space between them along the axis."""
+    """Splits regions into groups with clear space between them along the axis."""
     groups: list[list[Region]] = []
     end = -math.inf
     for region in sorted(regions, key=lambda region: region.box[axis]):

@@ -16,7 +16,7 @@ _CHEAP_STEP = 16_000_000
 
 
 def exact(raster: Raster, view: View) -> Image.Image:
-    """What Pillow gives for the view's operations. The result may be shared, and may be mode L."""
+    """Returns what Pillow gives for the view's operations. It may be shared, and may be mode L."""
     start = _leading_crops(view)
     rest = view.ops[len(start.ops) :]
     if rest and isinstance(rest[0], Resize) and _shrinks_in_strips(raster, start, rest[0]):
@@ -32,7 +32,7 @@ def exact(raster: Raster, view: View) -> Image.Image:
 
 
 def at_size(raster: Raster, view: View, size: Size) -> Image.Image:
-    """The view at `size`: exact where that is cheap, and otherwise resampled once, from the page."""
+    """Renders the view at `size`: exactly where that is cheap, and else resampled once, from the page."""
     start = _leading_crops(view)
     cheap = math.prod(start.size) <= _CHEAP_SOURCE and all(
         math.prod(op.size) <= _CHEAP_STEP for op in view.ops
@@ -43,7 +43,7 @@ def at_size(raster: Raster, view: View, size: Size) -> Image.Image:
 
 
 def framed(view: View, size: Size, draw: Callable[[Box, Size], Image.Image]) -> Image.Image:
-    """`draw` gives a box of the page at a size. The rest of the view is black, as Pillow pads it."""
+    """Renders a view with `draw`, which gives a box of the page at a size. The rest is black."""
     box = view.box
     x1, y1, x2, y2 = box.mapped(view.frame, Box.of(size)).rounded()
     if not box.area or x2 <= x1 or y2 <= y1:
@@ -53,7 +53,7 @@ def framed(view: View, size: Size, draw: Callable[[Box, Size], Image.Image]) -> 
 
 
 def reduced(raster: Raster, rect: Rect, factors: Size) -> Image.Image:
-    """Pillow's `reduce` of a part of the page."""
+    """Applies Pillow's `reduce` to a part of the page."""
     if factors == (1, 1):
         return raster.read(rect)
     if isinstance(raster, MemoryRaster):
@@ -90,7 +90,7 @@ def _shrinks_in_strips(raster: Raster, start: View, op: Resize) -> bool:
 
 
 def _shrunk(raster: Raster, rect: Rect, op: Resize) -> Image.Image:
-    """The steps of Pillow's `resize`, with the first one done a strip at a time."""
+    """Follows the steps of Pillow's `resize`, and does the first one a strip at a time."""
     x1, y1, x2, y2 = rect
     width, height = x2 - x1, y2 - y1
     if op.reducing_gap:

@@ -15,7 +15,10 @@ Row = list[EpisodeSpec]
 
 
 class EpisodeQueue:
-    """`waiting` counts the episodes that have lent their slot, by document. Each loan calls `on_loan`."""
+    """Hands out rows of episodes, each with a slot to run in.
+
+    `waiting` counts the episodes that have lent their slot, by document. Each loan calls `on_loan`.
+    """
 
     def __init__(self, rows: Iterable[Row], slots: int, on_loan: Callable[[], None]) -> None:
         groups = groupby(rows, lambda row: row[0].sample.document.id)
@@ -25,7 +28,7 @@ class EpisodeQueue:
 
     @asynccontextmanager
     async def take(self, only_ready: bool) -> AsyncIterator[Row]:
-        """The next row, or none, and a slot to run it in. Documents that are waited for go last."""
+        """Holds a slot, and yields the next row or none. Documents that are waited for go last."""
         await self.free.acquire()
         row = self._next(only_ready)
         slot = _Slot(self, row[0].sample.document.id if row else "")

@@ -33,7 +33,7 @@ class Context(Settings):
 
 
 class FirstPages(Context):
-    """Each page whole, after its `label`, a prompt template."""
+    """Shows the first pages whole, each after its `label`, a prompt template."""
 
     max_pages: NonNegativeInt | None = 10
     max_pixels: PositiveInt | None = None
@@ -50,7 +50,7 @@ class FirstPages(Context):
 
 
 class StackedPages(Context):
-    """One image: the pages at the width of the widest, one below another, shrunk to fit."""
+    """Shows the pages as one image: at the width of the widest, one below another, and shrunk to fit."""
 
     max_height: PositiveInt = 16_384
     max_width: PositiveInt = 4096
@@ -73,7 +73,7 @@ class StackedPages(Context):
 
 
 class SearchHits(Context):
-    """The best hits for the question. A crop is the hit's box and `margin` pixels around it."""
+    """Shows the best hits for the question. A crop is the hit's box and `margin` pixels around it."""
 
     k: PositiveInt = 5
     form: Literal["text", "crops", "both"] = "both"

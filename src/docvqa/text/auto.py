@@ -103,7 +103,7 @@ def _is_foreign(words: Sequence[Piece]) -> bool:
 
 
 async def _pictures(document: OpenDocument, page: int, images: Sequence[EmbeddedImage]) -> list[Box]:
-    """Where a page has pictures that may hold writing. One that stays from page to page is read once."""
+    """Finds the pictures that may hold writing. One that stays from page to page is read once."""
     pictures = await asyncio.to_thread(_large_pictures, images) if images else []
     # Only its own file counts, since the text follows that file into other documents.
     _, pages_before = document.file_of(page)

@@ -32,7 +32,7 @@ async def page_png(document: OpenDocument, page: int) -> bytes:
 
 
 def page_text(markdown: str, document: Mapping[str, Any], size: Size) -> PageText:
-    """`document` is a `DoclingDocument` of one page, as JSON."""
+    """Takes the text and boxes from a `DoclingDocument` of one page, given as JSON."""
     page, blocks = Box.of(size), []
     for item in (*document.get("texts", ()), *document.get("tables", ())):
         text = _table_text(item["data"]) if "data" in item else item["text"]

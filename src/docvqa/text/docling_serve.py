@@ -75,7 +75,8 @@ class DoclingServe(TextEngine):
         task = _Task.model_validate(await call("convert/file/async", lambda: self._form(png)))
         name, pause = quote(task.task_id, safe=""), 0.05
         while task.task_status in ("pending", "started"):
-            await asyncio.sleep(pause := min(2, pause * 1.5))
+            pause = min(2, pause * 1.5)
+            await asyncio.sleep(pause)
             task = _Task.model_validate(await call(f"status/poll/{name}"))
         if task.task_status == "failure":
             raise RuntimeError(f"docling-serve failed: {task.error_message or 'see its log'}")

@@ -36,7 +36,10 @@ _OCR_THREADS = ThreadPoolExecutor(core_count(), "ocr", _give_way)
 
 @dataclass(frozen=True)
 class PageText:
-    """`blocks` are in reading order and in page pixels. Without them, a hit's box is the whole page."""
+    """A page's text, with its `blocks` in reading order and in page pixels.
+
+    Without blocks, a hit's box is the whole page.
+    """
 
     markdown: str
     blocks: tuple[Block, ...] = ()
@@ -64,11 +67,11 @@ class TextEngine(Settings):
 
     @property
     def concurrency(self) -> int:
-        """For an engine whose config decides how many pages it reads at once."""
+        """The number of pages that it reads at once. An engine whose config decides that overrides this."""
         return self.pages_at_once
 
     def identity(self) -> str:
-        """Cached text is produced again when this changes."""
+        """Describes the settings that decide its text. Cached text is read again when they change."""
         settings = self.model_dump_json(exclude=set(self.operational))
         return f"{settings} revision {self.revision}" if self.revision else settings
 
@@ -76,12 +79,12 @@ class TextEngine(Settings):
         """Raises `SetupError`, with the install command, if the engine cannot run here."""
 
     async def without_ocr(self, document: OpenDocument, page: int) -> PageText | None:
-        """The page's text if it is to be had at once, so that it need not queue behind scans for `read`."""
+        """Returns the page's text if it is to be had at once, so that it need not queue behind scans."""
         return None
 
     @abstractmethod
     async def read(self, document: OpenDocument, page: int) -> PageText:
-        """Works off the event loop. A failure raises; it is never an empty page."""
+        """Reads a page, off the event loop. A failure raises, and is never an empty page."""
 
 
 class TextLayer(TextEngine):

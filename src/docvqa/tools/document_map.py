@@ -39,11 +39,11 @@ class DocumentMap(Variable):
         scans = [_span(run) for run in _runs(outline.scans)]
         few = self.max_characters // 10
         parts = {"printed": _fitted(list(printed), few), "scans": _fitted(scans, few)}
-        room = self.max_characters - sum(len(line) + 2 for lines, _ in parts.values() for line in lines)
+        room = self.max_characters - sum(_length(lines) for lines, _ in parts.values())
         # The shortest list goes first, and what it does not need is left to the others.
         for done, kind in enumerate(sorted(landmarks, key=lambda kind: len(landmarks[kind]))):
             parts[kind] = _listed(landmarks[kind], room // (len(landmarks) - done))
-            room -= sum(len(line) + 2 for line in parts[kind][0])
+            room -= _length(parts[kind][0])
         return episode.render("loop/map", name=name, parts=parts, unsurveyed=outline.stops_at)
 
 
@@ -51,15 +51,18 @@ def _landmarks(outline: Outline) -> dict[str, Sequence[Landmark]]:
     return {"file": outline.files, "heading": outline.headings, "caption": outline.captions}
 
 
+def _length(lines: Iterable[str]) -> int:
+    """Counts the characters of lines, with their separators."""
+    return sum(len(line) + 2 for line in lines)
+
+
 def _listed(marks: Sequence[Landmark], room: int) -> tuple[list[str], int]:
     """Returns the lines that fit and how many are left out. The deepest levels give way first."""
     kept = marks
     for level in sorted({mark.level for mark in marks}, reverse=True)[1:]:
         shallower = [mark for mark in marks if mark.level <= level]
-        if (
-            sum(len(_entry(mark)) + 2 for mark in kept) <= room
-            or sum(len(_entry(m)) for m in shallower) < room / 4
-        ):
+        fits = _length(map(_entry, kept)) <= room
+        if fits or sum(len(_entry(mark)) for mark in shallower) < room / 4:
             break
         kept = shallower
     lines, _ = _fitted([_entry(mark) for mark in kept], room)
@@ -74,10 +77,10 @@ def _entry(mark: Landmark) -> str:
 
 def _fitted(lines: list[str], room: int) -> tuple[list[str], int]:
     """Keeps every nth line, so that they span the document, and counts those that are left out."""
-    step = max(1, sum(len(line) + 2 for line in lines) // max(1, room))
-    while step <= len(lines) and sum(len(line) + 2 for line in lines[::step]) > room:
+    step = max(1, _length(lines) // max(1, room))
+    while step <= len(lines) and _length(lines[::step]) > room:
         step += 1
-    kept = lines[::step] if sum(len(line) + 2 for line in lines[::step]) <= room else []
+    kept = lines[::step] if _length(lines[::step]) <= room else []
     return kept, len(lines) - len(kept)
 
 

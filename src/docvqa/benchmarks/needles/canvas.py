@@ -93,7 +93,7 @@ class Sheet:
         self._canvas.restoreState()
 
     def _form(self, character: str) -> str:
-        """Each glyph is stored once in a file, however often it is shown."""
+        """Stores a glyph once in the file, however often it is shown."""
         name = f"glyph{ord(character)}"
         if not self._canvas.hasForm(name):
             image, bottom = _glyph(character), -_DESCENT * _GLYPH_SIZE

@@ -58,7 +58,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class Plate:
-    """`cell` is the part of the page that is its own; a layout decorates what `box` leaves of it."""
+    """The place of a label and its value. A layout decorates what `box` leaves of its `cell`."""
 
     label: str
     value: str
@@ -82,7 +82,7 @@ class Plate:
 
 
 class NeedleSettings(Settings):
-    """`count` questions, each on a document of its own. Sizes are in page pixels, at 144 dpi."""
+    """The settings of `count` questions, each on its own document. Sizes are in page pixels, at 144 dpi."""
 
     count: int = Field(24, ge=1, le=100_000)
     seed: int = 0
@@ -111,6 +111,6 @@ class NeedleSettings(Settings):
         return Grid.of(layout, self.page_size, self.detail_size)
 
     def variant(self, index: int) -> tuple[Kind, Scene]:
-        """Kinds take turns within each layout, so every pairing occurs equally often."""
+        """Returns a question's kind and layout. They take turns, so every pairing occurs equally often."""
         turn, kind = divmod(index, len(self.kinds))
         return self.kinds[kind], self.layouts[turn % len(self.layouts)]

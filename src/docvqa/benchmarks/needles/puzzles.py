@@ -31,7 +31,7 @@ MOST_LABELS = 300_000
 
 
 class Label(NamedTuple):
-    """The number is empty unless a document needs more labels than there are pairs of words."""
+    """The name of a value: two words, and a number if a document needs more labels than there are pairs."""
 
     first: str
     second: str
@@ -43,7 +43,7 @@ class Label(NamedTuple):
 
 @dataclass(frozen=True)
 class Puzzle:
-    """`trail` holds the labels that must be read to answer, in order."""
+    """A question with its document's values. `trail` holds the labels that lead to the answer, in order."""
 
     values: dict[str, str]
     question: str
@@ -78,7 +78,7 @@ def make_puzzle(kind: Kind, size: int, random: Random) -> Puzzle:
 
 
 def _fill(values: dict[Label, str], size: int, numbers: list[str], random: Random) -> None:
-    """Some values are words in every document, so that a pointer does not stand out."""
+    """Adds labels until there are `size`. Some values are words, so that a pointer does not stand out."""
     for draw in random.sample(range(_PAIRS * len(numbers)), size):
         if len(values) == size:
             return

@@ -61,7 +61,7 @@ def _placed(entry: tuple[str, str], cell: Box, layout: Scene, unit: int, random:
 
 
 def _label_and_value(plate: Plate) -> Box:
-    """Rounded outwards, so that no ink is cut off."""
+    """Returns the box around a label and its value, rounded outwards so that no ink is cut off."""
     left, top, _, bottom = plate.label_box
     right = plate.value_left + value_width(plate.value, plate.unit)
     return Box(floor(left), floor(top), ceil(right), ceil(bottom))

@@ -10,7 +10,7 @@ from docvqa.core.questions import Gold
 
 
 def list_in(cell: Any) -> list[Any]:
-    """A list, or text that holds a Python list. An empty cell is an empty list."""
+    """Reads a list, or text that holds a Python list. An empty cell is an empty list."""
     if cell is None or cell == "":
         return []
     try:
@@ -27,7 +27,7 @@ def texts_in(cell: Any) -> tuple[str, ...]:
 
 
 def tags_of(**slices: Iterable[object]) -> dict[str, tuple[str, ...]]:
-    """Without the slices that a row leaves empty."""
+    """Makes a question's tags, without the slices that its row leaves empty."""
     named = {name: tuple(dict.fromkeys(str(one) for one in some if one)) for name, some in slices.items()}
     return {name: values for name, values in named.items() if values}
 

@@ -101,7 +101,7 @@ class InfographicVqa(Tabular):
 
 
 class MpDocvqa(Tabular):
-    """Rows of one `doc_id` can show different pages, so a document's id covers its list of pages."""
+    """MP-DocVQA. Rows of one `doc_id` can show different pages, so a document's id covers its pages."""
 
     official_scorer: ClassVar[str | None] = "anls"
     submission: ClassVar[str | None] = "mp-docvqa"
@@ -130,7 +130,7 @@ class MpDocvqa(Tabular):
 
 
 def _question_id(cells: Cells) -> str:
-    """The submission file needs an integer, which is better learnt before the run than after it."""
+    """Reads a question's id, and checks before the run that it is the integer that a submission needs."""
     return str(int(cells["questionId"]))
 
 

@@ -23,13 +23,13 @@ _OPTION_LINE = re.compile(r"^\([A-Z]\) ?(.*)$", re.M)
 
 
 class _Targets(BaseModel, defer_build=True):
-    """Each box is x, y, width and height."""
+    """The boxes of a question's targets, each as x, y, width and height."""
 
     bbox: list[tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]] = []
 
 
 class VStar(Tabular):
-    """The JSON file beside an image gives boxes only: its `options` always put the right one first."""
+    """V*Bench. The JSON beside an image gives only boxes, since its `options` put the right one first."""
 
     official_scorer: ClassVar[str | None] = "choice"
     layout: ClassVar[Layout] = Layout(files=("{split}_questions.jsonl",), hub_file="{split}_questions.jsonl")
@@ -67,7 +67,7 @@ class VStar(Tabular):
 
 
 class HrBench(Tabular):
-    """A question comes four times, with its options in another order in each cycle."""
+    """HR-Bench. A question comes four times, with its options in another order in each cycle."""
 
     official_scorer: ClassVar[str | None] = "choice"
     metric: ClassVar[str] = "mean_over_cycles"
@@ -90,7 +90,7 @@ class HrBench(Tabular):
 
 
 class MmeRealWorld(Tabular):
-    """In both layouts the task reads `Perception/Remote Sensing`, and the category is its first part."""
+    """MME-RealWorld. A task reads `Perception/Remote Sensing`, and the category is its first part."""
 
     official_scorer: ClassVar[str | None] = "choice"
     columns: ClassVar[Columns] = Columns(

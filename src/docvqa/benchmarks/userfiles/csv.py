@@ -38,7 +38,7 @@ class SheetRow(NamedTuple):
 
 
 def delimited_records(text: str) -> Iterable[RawRow | Problem]:
-    """The delimiter is the one with which the header can be read."""
+    """Reads the rows of CSV or TSV text, by the delimiter with which its header can be read."""
     tops = {mark: list(islice(_rows(text, mark), _HEADER_WITHIN)) for mark in _DELIMITERS}
     for mark, top in tops.items():
         if header_in(top) is not None:
@@ -47,7 +47,7 @@ def delimited_records(text: str) -> Iterable[RawRow | Problem]:
 
 
 def _rows(text: str, delimiter: str) -> Iterator[SheetRow | Problem]:
-    """Those that are not empty."""
+    """Splits the text into rows, and leaves out the empty ones."""
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     while True:
         place = f"line {reader.line_num + 1}"
@@ -119,7 +119,7 @@ def _record(row: SheetRow, names: list[str], width: int) -> RawRow | Problem:
 
 
 def _value(name: str, cell: str | Unreadable) -> object:
-    """A cell is one value, whatever commas or bars it holds, unless it is a list in brackets."""
+    """Reads a cell as one value, whatever commas or bars it holds, unless it is a list in brackets."""
     if isinstance(cell, Unreadable) or name not in _LIST_FIELDS:
         return cell
     text = cell.strip()
@@ -133,6 +133,6 @@ def _value(name: str, cell: str | Unreadable) -> object:
 
 
 def _as_json(string: re.Match[str]) -> str:
-    """pandas writes a list as Python does, and an array the same way but without commas."""
+    """Rewrites a Python string in a list as JSON, with the comma that pandas leaves out of an array."""
     with warnings.catch_warnings(action="ignore"):
         return json.dumps(ast.literal_eval(string[1])) + ("" if string[2] is None else ",")

@@ -12,7 +12,10 @@ _DECORATION = " #*:\"'\ufeff\u200b"
 
 @dataclass(frozen=True)
 class Unreadable:
-    """In place of a value. It is a problem only in a field that we use. `cause` follows the field's name."""
+    """Stands for a value that cannot be read, which matters only in a field that we use.
+
+    `cause` is the rest of a sentence that begins with the field's name.
+    """
 
     cause: str
 

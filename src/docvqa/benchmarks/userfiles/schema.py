@@ -82,7 +82,7 @@ class EvidenceInput(BaseModel, extra="forbid", defer_build=True):
 
 
 class LocalQuestion(BaseModel, defer_build=True):
-    """Once checked, the answers to a question with options are letters."""
+    """A row of a user's file. Once it is checked, the answers to a question with options are letters."""
 
     question: Text
     document: tuple[DocumentPath, ...]
@@ -114,7 +114,7 @@ class LocalQuestion(BaseModel, defer_build=True):
 
 
 def check(records: Iterable[RawRow | Problem], most: int) -> tuple[list[LocalQuestion], list[Problem]]:
-    """Stops reading once it has more than `most` problems."""
+    """Sorts rows into questions and problems, and stops once it has more than `most` problems."""
     entries: list[LocalQuestion] = []
     problems: list[Problem] = []
     first_places: dict[str, str] = {}
@@ -182,7 +182,7 @@ def _cause(name: str, value: object, fault: ErrorDetails) -> str:
 
 
 def _gathered(written: dict[str, object]) -> dict[str, object]:
-    """The fields that are filled in, with the lists that were spread over columns put together."""
+    """Returns the fields that are filled in, and joins the lists that were spread over columns."""
     fields = {name: written[name] for name in _EXPECTED if not is_blank(written.get(name))}
     for name, columns in _spread(tuple(written)).items():
         values = [written.get(column) for column in columns]
@@ -205,7 +205,7 @@ def _gathered(written: dict[str, object]) -> dict[str, object]:
 
 @lru_cache(maxsize=256)
 def _spread(names: tuple[str, ...]) -> dict[str, list[str]]:
-    """The columns of each list that has several: `answer 1`, `answer 2`, ..., or `A`, `B`, ..."""
+    """Finds the columns of each list that has several: `answer 1`, `answer 2`, ..., or `A`, `B`, ..."""
     columns: dict[str, list[str]] = {}
     for match in sorted(filter(None, map(_NUMBERED.fullmatch, names)), key=lambda match: int(match[2])):
         columns.setdefault(match[1] if match[1] in _EXPECTED else "options", []).append(match[0])
@@ -244,7 +244,7 @@ def _letter(answer: str, options: tuple[str, ...]) -> str:
 
 @lru_cache(maxsize=256)
 def _misspellings(names: tuple[str, ...]) -> list[str]:
-    """Other fields are the user's own business, but a misspelt `answer` would leave the run unscored."""
+    """Finds fields that are nearly one of ours, since a misspelt `answer` would leave the run unscored."""
     spread = _spread(names)
     absent = [name for name in _EXPECTED if name not in names and name not in spread]
     return [

@@ -55,7 +55,7 @@ def _load(path: Path, results: bool) -> Workbook:
 
 
 def _cells(sheet: Any) -> _Cells:
-    """`iter_rows` would make every cell up to the last formatted one, which may be a million rows down."""
+    """Reads the cells that the sheet stores. `iter_rows` could make a million rows of empty ones."""
     cells: _Cells = sheet._cells
     return cells
 

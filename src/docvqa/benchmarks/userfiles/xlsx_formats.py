@@ -34,7 +34,7 @@ def _plain(value: float) -> str:
 
 
 def _literal(token: str) -> str | None:
-    """The text that a part of a format stands for. None for a part that we cannot follow."""
+    """Returns the text that a part of a format stands for, or None for a part that we cannot follow."""
     if token.startswith("[$"):
         return token[2:-1].partition("-")[0]
     if token.startswith("["):

@@ -17,7 +17,10 @@ class _Task(NamedTuple):
 
 
 class FairQueue:
-    """Files take turns. A page has one job running at a time, and a file leaves one thread to the others."""
+    """A pool of threads in which files take turns.
+
+    A page has one job running at a time, and a file leaves one thread to the others.
+    """
 
     def __init__(self, threads: int) -> None:
         self._threads, self._executor = threads, ThreadPoolExecutor(threads, "pages-pdf")

@@ -145,7 +145,7 @@ def _text(page: Any, index: int, size: Size) -> Layer:
 
 
 def _draw(page: Any, page_size: Size, box: Box, size: Size) -> Image.Image:
-    """`box`, in page pixels, at `size`. The result may be shared."""
+    """Draws `box`, which is in page pixels, at `size`. The result may be shared."""
     if box == Box.of(page_size) and math.prod(size) <= _KEPT_PIXELS:
         return _whole(page, size)
     width = min(round(page_size[0] * size[0] / box.width), _MAX_SCALED_SIDE)
@@ -159,12 +159,12 @@ def _draw(page: Any, page_size: Size, box: Box, size: Size) -> Image.Image:
 
 @lru_cache(maxsize=2)
 def _whole(page: Any, size: Size) -> Image.Image:
-    """A look at a whole page is followed by its preview."""
+    """Draws a whole page, and keeps it for the preview that follows a look."""
     return pdfium.draw(page, size, (0, 0, *size))
 
 
 def _look_size(page: Any, view: View, pixels: float) -> Size:
-    """A part of the page grows to about `pixels`, unless code shrank it or made it larger still."""
+    """Chooses a look's size. A part of a page grows to about `pixels`, unless code shrank it."""
     (width, height), frame = view.size, view.frame
     if view.is_whole_page or not view.box.area:
         return view.size

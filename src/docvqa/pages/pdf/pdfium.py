@@ -83,7 +83,7 @@ def explained(what: str) -> Iterator[None]:
 
 
 def sizes(pdf: Any, path: Path, limit: int | None) -> list[tuple[Size, bool]]:
-    """Each page's size in page pixels, and whether a unit of its own has changed that."""
+    """Returns each page's size in page pixels, and whether a unit of its own has changed that."""
     units, found = _units(path, len(pdf)), []
     for index in range(len(pdf))[:limit]:
         width, height = pdf.get_page_size(index)
@@ -97,7 +97,7 @@ def sizes(pdf: Any, path: Path, limit: int | None) -> list[tuple[Size, bool]]:
 
 
 def _units(path: Path, count: int) -> list[float]:
-    """Each page's UserUnit in points, which PDFium neither applies nor tells."""
+    """Reads each page's UserUnit in points, which PDFium neither applies nor tells."""
     import pikepdf
 
     with suppress(pikepdf.PikepdfError), pikepdf.open(path, inherit_page_attributes=False) as pdf:
@@ -108,7 +108,7 @@ def _units(path: Path, count: int) -> list[float]:
 
 
 def draw(page: Any, scaled: Size, rect: Rect) -> Image.Image:
-    """The part `rect` of the page, were all of it drawn at the size `scaled`."""
+    """Draws the part `rect` of the page, as if all of it were drawn at the size `scaled`."""
     if page not in _with_full_images:
         # Decoding a scan again is slow, so only a page that shows nothing is examined.
         if _is_white(_decode_images(page)) and is_undecodable_scan(page):
@@ -135,7 +135,7 @@ def _decode_images(page: Any) -> Image.Image:
 
 
 def _rendered(page: Any, scaled: Size, rect: Rect, margin: int) -> Image.Image:
-    """PDFium interpolates an image from what falls on the bitmap alone, so `margin` more is drawn."""
+    """Draws with a `margin`, since PDFium interpolates an image from what falls on the bitmap alone."""
     size = (rect[2] - rect[0], rect[3] - rect[1])
     padded = (size[0] + 2 * margin, size[1] + 2 * margin)
     bitmap = pypdfium2.PdfBitmap.new_native(*padded, raw.FPDFBitmap_BGRx)
@@ -152,7 +152,7 @@ def _rendered(page: Any, scaled: Size, rect: Rect, margin: int) -> Image.Image:
 
 
 def scan_scale(page: Any, size: Size) -> float:
-    """Image pixels to a page pixel, for a page that shows only images. Otherwise infinite."""
+    """Returns the image pixels to a page pixel, or infinity if the page shows more than images."""
     objects = (raw.FPDFPage_GetObject(page, index) for index in range(raw.FPDFPage_CountObjects(page)))
     return float(_density(objects) * page.get_width() / size[0]) or math.inf
 

@@ -35,7 +35,7 @@ class PdfTarget(NamedTuple):
 
 
 class PdfJob(NamedTuple):
-    """`function` is given the loaded page or document, and then `arguments`."""
+    """A worker's task. `function` is given the loaded page or document, and then `arguments`."""
 
     place: PdfTarget
     function: Callable[..., Any]
@@ -67,7 +67,7 @@ class PdfWorker:
         return float(self._process.memory_info().rss / 1e6)
 
     def run(self, job: PdfJob, seconds: float, megabytes: float) -> object:
-        """Memory is watched, not capped: PDFium leaves out an image that it cannot allocate, silently."""
+        """Runs a job within the limits. Memory is only watched: under a cap, PDFium silently drops images."""
         if not self._ready:
             self._await_start()
         if job.place not in self.recent:

@@ -14,7 +14,7 @@ _LEAST_LOST_LETTERS = 3
 
 
 class Problem(NamedTuple):
-    """`cause` also gives the fix. It is the rest of a sentence that begins with the file's name."""
+    """Something that a page cannot show. `cause` follows the file's name in a sentence, and gives the fix."""
 
     cause: str
     is_fatal: bool

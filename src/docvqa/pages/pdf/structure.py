@@ -15,7 +15,7 @@ _MOST_SHAPES = 50_000
 
 
 def contents(pdf: Any) -> tuple[list[Landmark], list[str]]:
-    """The bookmarks, and each page's label, which is empty if the file gives none."""
+    """Returns the bookmarks, and each page's label, which is empty if the file gives none."""
     bookmarks = []
     for mark in islice(pdf.get_toc(), _MOST_BOOKMARKS):
         target, title = mark.get_dest(), " ".join(mark.get_title().split())
@@ -25,7 +25,7 @@ def contents(pdf: Any) -> tuple[list[Landmark], list[str]]:
 
 
 def shapes(page: Any, size: Size) -> list[Box]:
-    """The box of each line, curve and fill, in page pixels."""
+    """Returns the box of each line, curve and fill, in page pixels."""
     placed, boxes = to_pixels(page, size), []
     for shape in islice(page.get_objects(filter=[raw.FPDF_PAGEOBJ_PATH]), _MOST_SHAPES):
         if _is_blank(shape):
@@ -38,7 +38,7 @@ def shapes(page: Any, size: Size) -> list[Box]:
 
 
 def _is_blank(shape: Any) -> bool:
-    """A white fill without an outline, such as the background of a chart, which may reach far past it."""
+    """Whether a shape is a white fill with no outline, such as a chart's background, which may be huge."""
     mode, stroked, colour = ctypes.c_int(), ctypes.c_int(), [ctypes.c_uint() for _ in range(4)]
     raw.FPDFPath_GetDrawMode(shape, mode, stroked)
     raw.FPDFPageObj_GetFillColor(shape, *colour)

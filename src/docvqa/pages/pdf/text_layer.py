@@ -19,7 +19,7 @@ _NOT_SHOWN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 
 
 def text_layer(pdf: Any, index: int, size: Size) -> Layer:
-    """What a page of a pypdfium2 document says of its own text, with boxes for a page of `size` pixels."""
+    """Reads the text layer of a pypdfium2 document's page, with boxes for a page of `size` pixels."""
     # A copy of its own, since text is switched off in it, and it keeps images at the size it last drew them.
     with closing(pdf[index]) as page:
         placed = to_pixels(page, size)
@@ -41,12 +41,12 @@ def text_layer(pdf: Any, index: int, size: Size) -> Layer:
 
 
 def _is_writing(words: list[Word]) -> bool:
-    """Bullets from a symbol font, or stray letters left under a chart, are no reason to doubt a page."""
+    """Whether words are more than bullets from a symbol font, or stray letters left under a chart."""
     return any(len(set(word.piece.text)) > 1 for word in words)
 
 
 def _annotations(page: Any, *subtypes: int) -> Iterator[tuple[int, Any]]:
-    """Those that are shown, each with its index."""
+    """Finds the annotations that are shown, each with its index."""
     for index in range(raw.FPDFPage_GetAnnotCount(page)):
         item = raw.FPDFPage_GetAnnot(page, index)
         try:
@@ -57,7 +57,7 @@ def _annotations(page: Any, *subtypes: int) -> Iterator[tuple[int, Any]]:
 
 
 def _annotation_words(page: Any, number: int, placed: Callable[[Box], Box]) -> list[Word]:
-    """Form values, typed notes and stamps as they are drawn, from a copy of the page that is flattened."""
+    """Reads form values, typed notes and stamps as they are drawn, from a flattened copy of the page."""
     if not (wanted := {index for index, _ in _annotations(page, *_WRITTEN_ON_THE_PAGE)}):
         return []
     with closing(pypdfium2.PdfDocument.new()) as scratch:
@@ -75,7 +75,7 @@ def _annotation_words(page: Any, number: int, placed: Callable[[Box], Box]) -> l
 
 
 def _notes(page: Any, placed: Callable[[Box], Box]) -> Iterator[Block]:
-    """Sticky notes, which show only an icon until they are opened."""
+    """Reads the sticky notes, which show only an icon until they are opened."""
     for _, item in _annotations(page, raw.FPDF_ANNOT_TEXT):
         length = raw.FPDFAnnot_GetStringValue(item, b"Contents", None, 0)
         buffer, rect = (raw.FPDF_WCHAR * (length // 2))(), raw.FS_RECTF()

@@ -27,7 +27,7 @@ Area = tuple[slice, slice]
 def shown_and_invisible(
     page: Any, size: Size, words: Sequence[Word], images: Sequence[tuple[Any, Box]]
 ) -> tuple[list[Word], list[Word]]:
-    """The words that are shown, and those that are not but lie on marks which they may transcribe.
+    """Finds the words that are shown, and those that are not but lie on marks which they may transcribe.
 
     A scan's OCR layer is of the second kind. Other words are left out, as is a second copy in one place.
     `images` are the page's image objects with their boxes. The page is not fit to be drawn afterwards.
@@ -72,7 +72,7 @@ def _area(box: Box, scale: float) -> Area:
 
 
 def _overlaps(words: Sequence[Word], areas: Sequence[Area], latest: Any) -> Iterator[tuple[int, int]]:
-    """Pairs of words that lie in one place, the earlier first. Fills `latest` with each pixel's last word."""
+    """Pairs words that lie in one place, the earlier first, and fills `latest` with each pixel's last."""
     for n, (rows, columns) in enumerate(areas):
         box, middle = words[n].piece.box, (rows.start + rows.stop) // 2
         for earlier in sorted(set(latest[middle, columns].tolist()) - {-1}):

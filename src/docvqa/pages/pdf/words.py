@@ -39,7 +39,7 @@ _ORDINAL = re.compile(r"\d\^(?:st|nd|rd|th|er|re|e|o|a)\b", re.IGNORECASE)
 
 
 class Word(NamedTuple):
-    """`drawn_by` is the address of its text object. `unmapped` means that its font names no characters."""
+    """A word on a page. `drawn_by` is its text object's address, and an `unmapped` font names no letters."""
 
     piece: Piece
     drawn_by: int
@@ -47,7 +47,7 @@ class Word(NamedTuple):
 
 
 class _Glyph(NamedTuple):
-    """Its box and baseline are turned so that the writing runs to the right, and y grows downwards."""
+    """A character, turned so that the writing runs to the right and y grows downwards."""
 
     text: str
     box: Box
@@ -56,7 +56,7 @@ class _Glyph(NamedTuple):
 
 
 def to_pixels(page: Any, size: Size) -> Callable[[Box], Box]:
-    """The function that takes an ordered box from the PDF's coordinates to a page of `size` pixels."""
+    """Makes the function that takes an ordered box from the PDF's coordinates to a page of `size` pixels."""
     (left, bottom, right, top), (width, height) = page.get_bbox(), size
     across, down, turns = right - left or 1, top - bottom or 1, range(page.get_rotation() // 90)
 
@@ -74,7 +74,7 @@ def to_pixels(page: Any, size: Size) -> Callable[[Box], Box]:
 
 
 def words_of(page: Any, placed: Callable[[Box], Box]) -> list[Word]:
-    """The words in the order of the file, without those that lie off the page."""
+    """Reads the words in the order of the file, without those that lie off the page."""
     rotation, words = page.get_rotation() // 90, []
     with closing(page.get_textpage()) as text:
         characters = _Characters(text.raw)
@@ -89,7 +89,7 @@ def words_of(page: Any, placed: Callable[[Box], Box]) -> list[Word]:
 
 
 class _Characters:
-    """Those of one page, by PDFium's index."""
+    """The characters of one page, by PDFium's index."""
 
     def __init__(self, handle: Any) -> None:
         self._handle, self._rect = handle, raw.FS_RECTF()
@@ -173,7 +173,7 @@ class _Characters:
         return box
 
     def _origin(self, index: int) -> tuple[float, float, float]:
-        """Where a character stands on its baseline, and its font's size on the page."""
+        """Returns where a character stands on its baseline, and its font's size on the page."""
         x, y, matrix = ctypes.c_double(), ctypes.c_double(), raw.FS_MATRIX()
         raw.FPDFText_GetCharOrigin(self._handle, index, x, y)
         raw.FPDFText_GetMatrix(self._handle, index, matrix)
@@ -192,7 +192,7 @@ class _Characters:
 
 
 def _in_written_order(glyphs: list[_Glyph]) -> str:
-    """PDFium turns some right-to-left words round and not others, so only the positions tell."""
+    """Orders a word's glyphs by position, since PDFium turns only some right-to-left words round."""
     marks = [glyph for glyph in glyphs if unicodedata.combining(glyph.text[0])]
     # The letters of a ligature share one box.
     groups = groupby((glyph for glyph in glyphs if glyph not in marks), lambda glyph: glyph.box.centre[0])
@@ -205,7 +205,7 @@ def _in_written_order(glyphs: list[_Glyph]) -> str:
 
 
 def _with_raised_parts(glyphs: list[_Glyph]) -> str:
-    """`^` comes before a raised figure or letter, and a space after it if the word goes on."""
+    """Spells a word with `^` before a raised figure or letter, and a space after it if the word goes on."""
     text, raised = glyphs[0].text, False
     for before, glyph in pairwise(glyphs):
         if _is_raised(glyph, before) and (glyph.text.isalnum() or glyph.text in "-−–"):

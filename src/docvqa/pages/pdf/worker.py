@@ -43,7 +43,10 @@ def _result(library: Pdfium, job: PdfJob) -> object:
 
 
 def _end_with(host: int) -> None:
-    """A closed socket is not noticed in the middle of a page, nor while a fork of the host holds it open."""
+    """Ends this process when the host ends.
+
+    A closed socket is not noticed in the middle of a page, nor while a fork of the host holds it open.
+    """
     while os.getppid() == host:
         time.sleep(WATCH_SECONDS)
     os._exit(0)

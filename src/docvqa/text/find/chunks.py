@@ -31,7 +31,7 @@ def is_row(block: Block) -> bool:
 
 
 def passage_around(box: Box, blocks: Sequence[Block], most: int) -> Block | None:
-    """The whole paragraph or table that a box lies in, as far as it has `most` characters."""
+    """Returns the whole paragraph or table that a box lies in, as far as it has `most` characters."""
     inside = [n for n, block in enumerate(blocks) if block.box.clamped(box) == block.box]
     if not inside:
         return None

@@ -33,7 +33,7 @@ _MOST_AREA = 0.8
 def figures_on(
     page: int, whole: Box, blocks: Sequence[Block], images: Sequence[Box], shapes: Sequence[Box]
 ) -> list[Figure]:
-    """A caption that nothing lies beside still gives a figure, with the whole page as its box."""
+    """Finds a page's figures. A caption with nothing beside it gives one whose box is the whole page."""
     captions = [block for _, block in captions_in(blocks) if block.box.y2 > _HEADER * whole.height]
     rows = (list(run) for row, run in groupby(blocks, is_row) if row)
     tables = [_around([row.box for row in run]) for run in rows if len(run) >= _LEAST_ROWS]
@@ -69,7 +69,7 @@ def figures_on(
 
 
 def _clusters(whole: Box, images: Sequence[Box], shapes: Sequence[Box]) -> list[tuple[list[Box], list[Box]]]:
-    """The images and the shapes of each group that lies close together."""
+    """Groups the images and shapes that lie close together."""
     from scipy import ndimage
 
     cell = max(_CELL, math.sqrt(whole.area) / 500)
@@ -86,20 +86,20 @@ def _clusters(whole: Box, images: Sequence[Box], shapes: Sequence[Box]) -> list[
 
 
 def _with_rules(table: Box, shapes: Sequence[Box]) -> Box:
-    """The rules above and below a table span the columns that were not found to be part of its rows."""
+    """Widens a table to the rules above and below it, which span columns that its rows may have lost."""
     across = (shape for shape in shapes if shape.height <= _RULE and shape.width > 0.9 * table.width)
     return _around([table, *(rule for rule in across if _gap(rule, table) <= 2 * _LABEL_REACH)])
 
 
 def _labels(box: Box, blocks: Sequence[Block], captions: Sequence[Block]) -> list[Box]:
-    """The short texts at its edge, such as those of an axis."""
+    """Finds the short texts at a figure's edge, such as those of an axis."""
     taken = {caption.box for caption in captions}
     short = (block.box for block in blocks if len(block.text) <= _LONGEST_LABEL and block.box not in taken)
     return [label for label in short if _gap(label, box) <= _LABEL_REACH]
 
 
 def _captioned(page: int, whole: Box, figures: list[Figure], captions: Sequence[Block]) -> list[Figure]:
-    """The closest pairs go together first, and a table's caption prefers a table."""
+    """Pairs figures with captions, the closest first. A table's caption prefers a table."""
     is_table = [caption.text.lower().startswith("tab") for caption in captions]
     pairs = sorted(
         (gap + _CAPTION_REACH / 2 * (is_table[c] != (figure.kind == "table")), f, c)

@@ -23,12 +23,12 @@ _MARGIN = 0.12
 
 
 def name_of(reference: re.Match[str]) -> tuple[str, str]:
-    """`Fig. 5` and `figure 5` have one name."""
+    """Returns a reference's kind and number, which are the same for `Fig. 5` and `figure 5`."""
     return reference[1].lower()[:3], reference[2].upper()
 
 
 def captions_in(blocks: Sequence[Block]) -> list[tuple[tuple[str, str], Block]]:
-    """Each with its name. A row of dots leads to a page number, and so belongs to a list of figures."""
+    """Finds a page's captions, each with its name. One with a row of dots is in a list of figures."""
     found = ((_CAPTION.match(block.text), block) for block in blocks if "....." not in block.text)
     return [
         (name_of(match), Block(" ".join(block.text.split()), block.box)) for match, block in found if match
@@ -36,7 +36,7 @@ def captions_in(blocks: Sequence[Block]) -> list[tuple[tuple[str, str], Block]]:
 
 
 def captions_of(pages: Sequence[Sequence[Block]]) -> list[Landmark]:
-    """One that starts alike on page after page is a running header or a long table, and counts once."""
+    """Finds a document's captions. One that repeats, as a running header's or a long table's, counts once."""
     found = [Landmark(page, one.text) for page, own in enumerate(pages) for _, one in captions_in(own)]
     first = {mark.text[:_START]: mark for mark in reversed(found)}
     return [mark for mark in found if first[mark.text[:_START]] is mark]
@@ -47,7 +47,7 @@ def line_height(block: Block) -> float:
 
 
 def headings_in(pages: Sequence[Sequence[Block]]) -> list[Landmark]:
-    """Short blocks that are numbered, or larger than most text, and that do not stand on page after page."""
+    """Finds short blocks that are numbered or larger than most text, and are not on page after page."""
     heights: Counter[int] = Counter()
     for block in (block for blocks in pages for block in blocks):
         heights[round(line_height(block))] += len(block.text)
@@ -71,7 +71,7 @@ def headings_in(pages: Sequence[Sequence[Block]]) -> list[Landmark]:
 
 
 def printed_numbers(pages: Sequence[Sequence[Block]], heights: Sequence[float]) -> Mapping[int, str]:
-    """A spread of two printed pages has both numbers, as in 16-17."""
+    """Finds the number that is printed on each page. A spread of two pages has both, as in 16-17."""
     single, double = (_counting(pages, heights, step) for step in (1, 2))
     if len(double) > len(single):
         return {page: f"{number // 2 * 2}-{number // 2 * 2 + 1}" for page, number in double.items()}
@@ -79,7 +79,7 @@ def printed_numbers(pages: Sequence[Sequence[Block]], heights: Sequence[float]) 
 
 
 def _counting(pages: Sequence[Sequence[Block]], heights: Sequence[float], step: int) -> dict[int, int]:
-    """A number in the top or bottom margin is the page's if those of two pages nearby count along with it."""
+    """Finds the numbers in top and bottom margins that count along with those of two pages nearby."""
     offsets: list[dict[int, int]] = []
     for page, (blocks, height) in enumerate(zip(pages, heights, strict=True)):
         marginal = (

@@ -75,7 +75,7 @@ class PageIndex:
         return [int(page) for page in np.argsort(-scores, kind="stable") if scores[page] > 0]
 
     def _named_pages(self, query: str) -> Iterator[int]:
-        """A number may count from the first page, or be the one that is printed, so both pages are meant."""
+        """Yields the pages that a query names. A number means both its place and the page so printed."""
         numbers: list[int] = []
         for first, joiner, last in _NUMBERED.findall(query):
             ends = int(first), int(last or first)

@@ -14,7 +14,7 @@ _MOST_REPEATS = 2
 
 
 def quoted(pages: Sequence[Sequence[Block]], told: Iterable[str]) -> Iterator[tuple[int, Box]]:
-    """A block counts with all its words, or a dozen in a row. One that page after page repeats does not."""
+    """Yields the blocks that are quoted whole or by a dozen words, unless page after page repeats them."""
     # Printed inside a list, a line break is spelt out.
     triples = {triple for text in told for triple in _triples(text.replace("\\n", " "))}
     repeats = Counter(block.text for blocks in pages for block in blocks)

@@ -69,7 +69,7 @@ class Index:
 
 
 def bm25_of(texts: list[str], folder: Path) -> Any:
-    """The index of these texts, or None if they hold no word. `folder` keeps the latest."""
+    """Loads or builds the index of these texts, or None if they hold no word. `folder` keeps the latest."""
     digest = hashlib.sha256(json.dumps([bm25s.__version__, texts]).encode()).hexdigest()
     path = located(folder / f"v{_VERSION}-{digest[:32]}")
     try:
@@ -98,7 +98,7 @@ def terms(text: str) -> list[str]:
 
 
 def query_terms(query: str) -> list[str]:
-    """Capitals keep a word that is otherwise a stop word, as in `IT budget` or `Exhibit A`."""
+    """Returns a query's terms without stop words. Capitals keep one, as in `IT budget` or `Exhibit A`."""
     words = list(_words(query))
 
     def counts(index: int, word: str) -> bool:
@@ -109,7 +109,7 @@ def query_terms(query: str) -> list[str]:
 
 
 def _words(text: str) -> Iterator[str]:
-    """A word that has marks also counts without them, so either spelling finds it and its own ranks first."""
+    """Yields each word, and again without any marks, so either spelling finds it and its own ranks first."""
     for word in _written_words(text):
         yield word
         if not word.isascii():

@@ -12,14 +12,14 @@ _CUDA = "CUDAExecutionProvider"
 
 
 class Network(NamedTuple):
-    """`characters` are those that a recogniser's outputs stand for. An output lasts until the next call."""
+    """A loaded model, whose output lasts until the next call. A recogniser's outputs are `characters`."""
 
     run: Callable[[Any], Any]
     characters: str
 
 
 def load_network(runtime: OcrRuntime, path: str, few_shapes: bool) -> Network:
-    """With `few_shapes`, OpenVINO keeps the kernels that it compiles for each shape of input."""
+    """Loads a model. With `few_shapes`, OpenVINO keeps the kernels that it compiles for each shape."""
     if runtime != "openvino":
         onnxruntime = quiet_onnxruntime()
         options = onnxruntime.SessionOptions()
@@ -40,7 +40,7 @@ def load_network(runtime: OcrRuntime, path: str, few_shapes: bool) -> Network:
 
 
 def check_cuda() -> None:
-    """onnxruntime itself would fall back on the CPU."""
+    """Raises `SetupError` unless CUDA works, since onnxruntime itself would fall back on the CPU."""
     if _CUDA not in quiet_onnxruntime().get_available_providers():
         raise SetupError(
             "ocr.runtime=cuda needs a GPU and onnxruntime-gpu, installed in place of onnxruntime. "
@@ -49,7 +49,7 @@ def check_cuda() -> None:
 
 
 def quiet_onnxruntime() -> Any:
-    """Its telemetry starts as it is imported, unless this variable is set."""
+    """Imports onnxruntime with its telemetry switched off."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
@@ -58,7 +58,7 @@ def quiet_onnxruntime() -> Any:
 
 
 def _quiet_openvino() -> Any:
-    """Its model converter reports each import, and OpenVINO goes on without it if it cannot be imported."""
+    """Imports OpenVINO without its model converter, which reports each import."""
     modules: dict[str, Any] = sys.modules
     for name in ("openvino.tools.ovc", "openvino_telemetry"):
         modules.setdefault(name, None)

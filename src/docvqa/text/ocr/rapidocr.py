@@ -49,7 +49,7 @@ _starting = threading.Lock()
 
 
 def detect(runtime: OcrRuntime, image: Image.Image, tile: Box) -> list[LineShape]:
-    """The outlines of the lines of text in an image that shows `tile`."""
+    """Finds the outlines of the lines of text in an image that shows `tile`."""
     part = inked_part(image)
     image, left, top = image.crop(part), tile.x1 + part.x1, tile.y1 + part.y1
     scale = _ENLARGEMENT if math.prod(image.size) < _FEW_PIXELS else 1
@@ -62,7 +62,7 @@ def detect(runtime: OcrRuntime, image: Image.Image, tile: Box) -> list[LineShape
 
 
 def recognise(runtime: OcrRuntime, strips: Sequence[Image.Image]) -> list[tuple[float, str]]:
-    """The confidence, from 0 to 1, and the text of each upright line."""
+    """Reads upright lines, and gives each one's confidence, from 0 to 1, and its text."""
     readings = []
     with _engine(runtime) as engine:
         for strip in strips:
@@ -75,13 +75,13 @@ def recognise(runtime: OcrRuntime, strips: Sequence[Image.Image]) -> list[tuple[
 
 
 def _usual_width(width: int) -> int:
-    """One of a few, since compiling the kernels for a new width takes as long as reading a line."""
+    """Rounds a width to one of a few, since compiling for a new one takes as long as reading a line."""
     step = max(160, 2 ** (width.bit_length() - 2))
     return max(_LEAST_WIDTH, math.ceil(width / step) * step)
 
 
 def _tensor(image: Image.Image) -> Any:
-    """Blue first, from -1 to 1."""
+    """Converts pixels to the models' input, which has blue first and runs from -1 to 1."""
     planes = np.ascontiguousarray(np.asarray(image).transpose(2, 0, 1)[None, ::-1]).astype(np.float32)
     planes *= 1 / 127.5
     planes -= 1
@@ -90,7 +90,7 @@ def _tensor(image: Image.Image) -> Any:
 
 @contextmanager
 def _engine(runtime: OcrRuntime) -> Iterator[_Engine]:
-    """One that no other thread is using. A single-threaded engine on each core beats one on all cores."""
+    """Lends an engine that no other thread is using. One on each core beats one on all cores."""
     try:
         engine = _idle[runtime].pop()
     except IndexError:

@@ -40,7 +40,7 @@ class _Reading:
 
 @dataclass
 class _Line:
-    """`turns` counts the quarter turns clockwise at which it is taken to be written."""
+    """A line of text, which is taken to be written at `turns` quarter turns clockwise."""
 
     outline: LineShape
     turns: int = 0
@@ -59,7 +59,7 @@ class _Line:
 
 @dataclass(frozen=True)
 class PageReader:
-    """RapidOCR finds the lines. It reads them too, unless `language` names Tesseract's packs."""
+    """Reads one page by OCR. RapidOCR finds the lines, and reads them unless `language` names Tesseract's."""
 
     document: OpenDocument
     page: int
@@ -67,7 +67,7 @@ class PageReader:
     runtime: OcrRuntime
 
     async def read(self, regions: Sequence[Box], known: Sequence[Box]) -> list[Block]:
-        """The writing in `regions` that lies outside the `known` boxes."""
+        """Reads the writing in `regions` that lies outside the `known` boxes."""
         lines = [_Line(outline) for outline in await self._outlines(regions, known)]
         if not lines:
             return []
@@ -108,7 +108,7 @@ class PageReader:
         )
 
     async def _read_the_right_way_up(self, lines: list[_Line]) -> None:
-        """Figures such as 860 read as well upside down, so the lines that can tell decide for all."""
+        """Reads lines in the direction of those that can tell, since figures such as 860 read either way."""
         for line, reading in zip(lines, await self._readings(lines), strict=True):
             line.reading = reading
         doubted = [line for line in lines if line.reading.score < _SURE]
@@ -166,7 +166,10 @@ def _recognised(
 
 
 def _judged(score: float, text: str, strip: Image.Image) -> _Reading:
-    """A recogniser skips the letters that it does not know, and may be sure of the few that are left."""
+    """Doubts a reading that is too short for its line.
+
+    A recogniser skips the letters that it does not know, and may be sure of the few that are left.
+    """
     if strip.width <= _WIDEST_CHARACTER * strip.height * len(text):
         return _Reading(score, text)
     return _Reading(score, f"{text} {UNREADABLE}") if score >= _SURE and _A_WORD.search(text) else _Reading()

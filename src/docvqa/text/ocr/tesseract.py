@@ -26,7 +26,7 @@ def check(language: str) -> None:
 
 
 def recognise(language: str, strips: Sequence[Image.Image]) -> list[tuple[float, str]]:
-    """The confidence, from 0 to 1, and the text of each upright line. One process reads them all."""
+    """Reads upright lines in one process, and gives each one's confidence, from 0 to 1, and its text."""
     tiff = io.BytesIO()
     strips[0].save(tiff, "TIFF", save_all=True, append_images=strips[1:])
     table = _run(

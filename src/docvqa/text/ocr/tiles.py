@@ -57,7 +57,7 @@ def is_blank(image: Image) -> bool:
 
 
 def inked_part(image: Image) -> Box:
-    """The part of a tile that has marks, with some room around it.
+    """Finds the part of a tile that has marks, with some room around it.
 
     That spares the detector the margins, and it would overlook a few small words in a large empty space.
     """

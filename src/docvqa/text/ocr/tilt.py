@@ -18,7 +18,7 @@ _LEAST_GAIN = 1.05
 
 
 def ink_of(crop: Image, box: Box) -> Any:
-    """A sample of the points on the edges of a line's letters, in page pixels."""
+    """Samples the points on the edges of a line's letters, in page pixels."""
     grey = np.asarray(crop.convert("L"), dtype=np.int16)
     edges = np.abs(grey[1:, 1:] - grey[:-1, :-1]) > _EDGE_CONTRAST
     points = np.argwhere(edges)[:, ::-1] + (box.x1, box.y1)
@@ -26,7 +26,7 @@ def ink_of(crop: Image, box: Box) -> Any:
 
 
 def tilt_of(ink: Sequence[Any], sideways: bool) -> float:
-    """In degrees clockwise. `ink` holds the points of each line."""
+    """Measures a page's tilt in degrees clockwise, from the points of each line."""
     points = np.concatenate([np.insert(line, 2, number, axis=1) for number, line in enumerate(ink)])
     x, y, line = _sample(points, _MAX_POINTS).T
     if not x.size:
@@ -58,7 +58,7 @@ def _sharpness(rows: Any) -> float:
 
 
 def around_rotated(points: Sequence[Point], degrees: float) -> Box:
-    """The box around the points, once they are rotated clockwise about the origin."""
+    """Returns the box around the points, once they are rotated clockwise about the origin."""
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     xs, ys = [x * cos - y * sin for x, y in points], [x * sin + y * cos for x, y in points]
     return Box(min(xs), min(ys), max(xs), max(ys))
