@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from docvqa.sandbox import SandboxConfig
+from docvqa.sandbox.launcher import ForkServerProcess
 from docvqa.util.secrets import is_secret_name
 from tests.support.composing import remembering_compose
 from tests.support.forked import first_environment
@@ -56,3 +58,17 @@ def lab(tmp_path):
         made = Lab(tmp_path, server)
         yield made
         made.close()
+
+
+@pytest.fixture(scope="session")
+def layers():
+    """The confinement that this machine offers."""
+    server = ForkServerProcess(SandboxConfig(isolation="auto"))
+    server.close()
+    return server.layers
+
+
+@pytest.fixture
+def confined(layers):
+    if not (layers.landlock and layers.seccomp):
+        pytest.skip("this machine lacks Landlock or seccomp")

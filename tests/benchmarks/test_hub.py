@@ -210,7 +210,8 @@ def publish(hub, lab, answer, *documents):
 def evaluate(hub, lab, *overrides):
     lab.server.respond = answer_at_once("1")
     data = ("data=mmlongbench-doc", "data.dataset=owner/set", "data.split=val", "report_html=false")
-    return lab.eval(*data, "solver=raw_vlm_multi_baseline", *overrides, env=environment(hub, lab.folder))
+    quick = ("solver=raw_vlm_multi_baseline", "pages.threads=1")
+    return lab.eval(*data, *quick, *overrides, env=environment(hub, lab.folder))
 
 
 def test_a_file_of_the_wrong_size_fails_only_its_own_questions(hub, lab):

@@ -58,9 +58,10 @@ def test_a_late_shard_counts_a_running_ones_spending_once(lab):
     assert "has cost $2.00, and about $1.00" in late.stop.message
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs seccomp")
 @pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
-def test_a_file_system_without_locks_is_refused(tmp_path, number):
+def test_a_file_system_without_locks_is_refused(layers, tmp_path, number):
+    if not layers.seccomp:
+        pytest.skip("needs seccomp")
     import pyseccomp
 
     def claim_where_flock_fails():

@@ -100,9 +100,3 @@ def session(open_session, sandbox, pages):
 @pytest.fixture
 def strict(open_session, strict_sandbox, pages):
     return open_session(strict_sandbox, pages)
-
-
-@pytest.fixture
-def confined(sandbox):
-    if not (sandbox.in_force["landlock"] and sandbox.in_force["seccomp"]):
-        pytest.skip("this machine lacks Landlock or seccomp")

@@ -1,12 +1,13 @@
 """Runs `docvqa` in a fork of a process that has already done the imports, which are most of a short command.
 
-A fork has its own folder, environment, output and exit status, and ends as any Python program does.
+A fork has its own folder, environment, output and exit status, and runs its exit handlers.
 Its sandbox is a warm one, as in `warm.py`.
 """
 
 import atexit
 import gc
 import json
+import logging
 import os
 import runpy
 import signal
@@ -31,7 +32,8 @@ PRELOADED = """
     docvqa.cli.main docvqa.cli.job docvqa.cli.launching docvqa.api.public docvqa.benchmarks docvqa.solvers
     docvqa.tools docvqa.text docvqa.sandbox docvqa.models.openai_client docvqa.cli.commands.ask
     docvqa.cli.commands.report docvqa.cli.commands.runs docvqa.cli.commands.score docvqa.cli.commands.submit
-    docvqa.pages.pdf.page docvqa.text.find.search aiohttp numpy pyarrow.parquet scipy.special
+    docvqa.pages.pdf.page docvqa.text.find.search aiohttp numpy pyarrow.parquet scipy.special pandas httpx fsspec
+    typer babel.numbers text_to_num
 """
 # Python and the C library read these as a process starts, so a fork cannot be given others.
 READ_AT_START = ("PYTHON", "LC_", "LANG", "LD_", "TZ")
@@ -132,7 +134,20 @@ def _become(program, arguments, cwd, env):
         runpy.run_path(program[0], run_name="__main__")
 
 
+def _exit_without_teardown(statuses):
+    """Freeing every module would copy all the memory that a fork shares, which costs more than the fork."""
+    if statuses:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(statuses[0])
+
+
 if __name__ == "__main__":
+    statuses = []
+    atexit.register(_exit_without_teardown, statuses)
+    # The exit handlers run in reverse, and these were registered on import.
+    atexit.register(logging.shutdown)
+    atexit.register(warm.end_all)
     del sys.path[0]
     gc.disable()
     for module in PRELOADED.split():
@@ -143,4 +158,11 @@ if __name__ == "__main__":
     assert "huggingface_hub.constants" not in sys.modules, "it reads its variables on import"
     gc.freeze()
     gc.enable()
-    _become(**_serve(socket.socket(fileno=int(sys.argv[1])), usual.sandbox))
+    request = _serve(socket.socket(fileno=int(sys.argv[1])), usual.sandbox)
+    try:
+        _become(**request)
+    except SystemExit as ending:
+        if isinstance(ending.code, int):
+            statuses.append(ending.code)
+        raise
+    statuses.append(0)

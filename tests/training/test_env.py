@@ -70,7 +70,7 @@ async def test_hundreds_are_open_at_once_and_an_abandoned_one_frees_its_repl(lab
     assert len(repls()) == before
 
 
-async def test_the_policy_never_sees_gold(lab):
+async def test_the_policy_never_sees_gold(confined, lab):
     lab.questions({"id": "q", "question": "What?", "answer": "zanzibar", "category": "zanzibar"})
     async with env_of(lab) as env, await env.reset("q") as rollout:
         await rollout.step(code(f"print(globals(), open({str(lab.folder / 'questions.jsonl')!r}).read())"))
