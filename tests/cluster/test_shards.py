@@ -1,7 +1,6 @@
 """What shards need of each other and of their file system, and what a launcher needs installed."""
 
 import errno
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec

@@ -32,8 +32,8 @@ PRELOADED = """
     docvqa.cli.main docvqa.cli.job docvqa.cli.launching docvqa.api.public docvqa.benchmarks docvqa.solvers
     docvqa.tools docvqa.text docvqa.sandbox docvqa.models.openai_client docvqa.cli.commands.ask
     docvqa.cli.commands.report docvqa.cli.commands.runs docvqa.cli.commands.score docvqa.cli.commands.submit
-    docvqa.pages.pdf.page docvqa.text.find.search aiohttp numpy pyarrow.parquet scipy.special pandas httpx fsspec
-    typer babel.numbers text_to_num
+    docvqa.pages.pdf.page docvqa.text.find.search aiohttp numpy pyarrow.parquet scipy.special
+    pandas httpx fsspec typer babel.numbers text_to_num
 """
 # Python and the C library read these as a process starts, so a fork cannot be given others.
 READ_AT_START = ("PYTHON", "LC_", "LANG", "LD_", "TZ")

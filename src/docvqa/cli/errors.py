@@ -17,7 +17,10 @@ INTERRUPTED = 130
 
 
 class Reported(Exception):
-    """A job has already told the user why it failed: `unseen` if it did so in another process."""
+    """A failure that a job has already printed, and that only has to end the command with `status`.
+
+    `unseen` is set if it was printed in another process, where the user may not look.
+    """
 
     def __init__(self, status: int, message: str = "") -> None:
         super().__init__(status, message)
@@ -30,6 +33,7 @@ def print_error(message: str) -> None:
 
 @contextmanager
 def reporting_failures() -> Iterator[None]:
+    """Turns an expected failure into one line on stderr and an exit status."""
     # A terminal that is not UTF-8 cannot show every question or answer.
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -57,7 +61,7 @@ def reporting_failures() -> Iterator[None]:
 
 
 def _exit_now(status: int) -> NoReturn:
-    """A normal exit would wait for threads that may be seconds into a page or a generation."""
+    """Exits without waiting for threads, which may be seconds into a page or a generation."""
     with suppress(OSError):  # After a hang-up there is no terminal.
         sys.stdout.flush()
         sys.stderr.flush()

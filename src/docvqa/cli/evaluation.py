@@ -16,7 +16,7 @@ from docvqa.config import CONFIGS
 
 
 def evaluate(arguments: Sequence[str], command: Sequence[str]) -> None:
-    """`command` is how the user started the program, for telling them how to resume."""
+    """Runs `eval` with these arguments. `command` is how the user started it, for the hint on resuming."""
     if list(arguments) in (["--help"], ["-h"]):
         print(_help())
     else:

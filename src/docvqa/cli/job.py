@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 
 
 def run_job(config: DictConfig, command: Sequence[str], arguments: Sequence[str]) -> None:
+    """Runs one composed config, and prints its progress and its result."""
     try:
         _run_job(config, command, arguments)
     except Reported as failure:
@@ -86,7 +87,7 @@ def _run_job(config: DictConfig, command: Sequence[str], arguments: Sequence[str
 
 
 def _log_path(composed: Mapping[str, Any]) -> Path:
-    """For a job whose config may not have passed its checks."""
+    """Returns where a job logs, even if its config has not passed its checks."""
     shard = Shard.parse(str(composed.get("shard"))) or Shard()
     return Path(composed["output_dir"], composed["run_id"], shard.log_name).expanduser()
 
@@ -109,7 +110,7 @@ def _report(report: RunReport, resume: str, redact: Redactor) -> None:
 
 
 def _resume_command(command: Sequence[str], arguments: Sequence[str], run_id: str) -> str:
-    """Without `redo`, which would set aside the episodes that it has just made."""
+    """Returns the command that resumes a run. It leaves out `redo`, which would repeat the new episodes."""
     kept = [re.sub(r"\$\{oc\.env:DOCVQA_ARGUMENT_\w+\}", "YOUR_KEY", a) for a in arguments]
     kept = [argument for argument in kept if not argument.startswith("redo=")]
     kept = [re.sub(r"^lm@(?=(judge|extractor)=)", "", argument) for argument in kept]

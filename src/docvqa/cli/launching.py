@@ -31,7 +31,10 @@ _WARNING_WAIT_SECONDS = {"slurm": 600, "local": 5}
 
 @dataclass(frozen=True)
 class Task:
-    """What Hydra calls for each job. Only Ray fills `variables`: submitit's jobs inherit theirs."""
+    """The function that Hydra calls for each job.
+
+    `variables` are environment variables for a Ray job. submitit's jobs inherit theirs.
+    """
 
     command: Sequence[str]
     arguments: Sequence[str]
@@ -60,7 +63,10 @@ class Task:
         run_job(config, self.command, self.arguments)
 
     def _run_elsewhere(self, config: DictConfig) -> None:
-        """Launchers take any ending but an exception for a lost job, and stop waiting for the others."""
+        """Runs a launched job, and turns every failure into `Reported`.
+
+        Launchers take any ending but an exception for a lost job, and stop waiting for the others.
+        """
         # Both launchers have a handler of their own, and submitit's ignores the signal.
         earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
@@ -78,7 +84,10 @@ class Task:
 
 @contextmanager
 def _requeuing() -> Iterator[None]:
-    """submitit's handler requeues and exits at once, so it is given its signal only after a clean stop."""
+    """Stops a Slurm job cleanly before it is requeued.
+
+    submitit's own handler requeues and exits at once, so it is given its signal only afterwards.
+    """
     from submitit import JobEnvironment
     from submitit.core.utils import UncompletedJobError
 
@@ -109,7 +118,10 @@ def _requeuing() -> Iterator[None]:
 
 
 class BeforeLaunch(Callback):
-    """Named in `config.yaml`, so that it also serves a launcher chosen as `hydra/launcher=NAME`."""
+    """Prepares a sweep: removes its secrets, makes its folder and connects to Ray.
+
+    It is named in `config.yaml`, so that it also serves a launcher chosen as `hydra/launcher=NAME`.
+    """
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         _redact(config)
@@ -137,7 +149,10 @@ class BeforeLaunch(Callback):
 
 
 def _redact(config: DictConfig) -> None:
-    """Hydra saves the sweep's config and submitit pickles it, while each job composes its own afresh."""
+    """Removes secrets from the sweep's config, which Hydra saves and submitit pickles.
+
+    Each job composes its own config afresh, so it still has them.
+    """
     written = cast(dict[str, Any], OmegaConf.to_container(config))
     redact = Redactor()
     with read_write(config):
@@ -148,6 +163,7 @@ def _redact(config: DictConfig) -> None:
 
 @contextmanager
 def plain_launcher_errors() -> Iterator[None]:
+    """Turns a launcher's exception into one line that says how to go on."""
     try:
         yield
     except Exception as error:

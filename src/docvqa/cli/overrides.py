@@ -33,7 +33,9 @@ def hide_secrets(arguments: Sequence[str]) -> list[str]:
 
     def stand_in(secret: str) -> str:
         nonlocal moved
-        secret = secret[1:-1] if len(secret) > 1 and secret[0] == secret[-1] in "'\"" else secret
+        is_quoted = len(secret) > 1 and secret[0] == secret[-1] and secret[0] in "'\""
+        if is_quoted:
+            secret = secret[1:-1]
         if secret in ("", "null") or secret.startswith("${"):
             return secret
         moved += 1
@@ -56,14 +58,17 @@ def hide_secrets(arguments: Sequence[str]) -> list[str]:
 
 
 def for_hydra(arguments: Sequence[str]) -> list[str]:
-    """Its parser wants the overrides in one unbroken row."""
+    """Orders the arguments for Hydra's parser, which wants the overrides in one unbroken row."""
     overrides: list[str] = []
     flags: list[str] = []
     for before, argument in pairwise(["", *arguments]):
         if (name := argument.partition("=")[0]) in _NOT_FLAGS:
             raise SetupError(f"eval takes overrides: write {name[2:]}=VALUE in place of {name}.")
         is_value = before in _FLAGS_WITH_VALUE or (before in _INFO and "=" not in argument)
-        (flags if is_value or argument.startswith("-") else overrides).append(argument)
+        if is_value or argument.startswith("-"):
+            flags.append(argument)
+        else:
+            overrides.append(argument)
     # Without a launcher's plugin Hydra cannot see that it sweeps, and would blame the swept values.
     if any(re.fullmatch("launcher=(?!null$).+", one) for one in overrides) and _MODES.isdisjoint(flags):
         flags.append("--multirun")
@@ -79,7 +84,7 @@ def _parsed(overrides: Iterable[str]) -> list[Override]:
 
 
 def swept_values(overrides: Iterable[str]) -> dict[str, list[str]]:
-    """Each key that is swept, with its values. Those of a glob or an interval are not known here."""
+    """Returns each swept key with its values. Those of a glob or an interval are not known here."""
     return {
         one.get_key_element(): list(one.sweep_string_iterator()) if one.value_type in _LISTED else []
         for one in _parsed(overrides)
@@ -92,7 +97,10 @@ def values_of(overrides: Iterable[str]) -> dict[str, str]:
 
 
 def job_name(job_overrides: Iterable[str], swept: Iterable[str]) -> str:
-    """`solver=rvlm,trials=2`, sorted by key. It is empty when only shards or run ids are swept."""
+    """Names a sweep's job by its swept values, as in `solver=rvlm,trials=2`.
+
+    The name is empty when only shards or run ids are swept.
+    """
     keys = set(swept) - _NOT_IN_NAMES
     values = values_of(job_overrides)
     name = ",".join(

@@ -27,7 +27,10 @@ _OF_ONE_MACHINE = re.compile(
 
 
 def connect(init: DictConfig, sweep_folder: Path, task_type: type) -> None:
-    """Ray's copies of a task, which travel in memory, get this process's variables."""
+    """Starts or joins Ray, and has its copies of a task carry this process's environment variables.
+
+    They travel in memory, so no key is written to a file.
+    """
     options = cast(dict[str, Any], OmegaConf.to_container(init, resolve=True))
     # Without an address, Ray would join whichever cluster was last started on this machine.
     address = options.pop("address", None) or os.environ.get("RAY_ADDRESS") or "local"
@@ -69,9 +72,9 @@ def _start(options: dict[str, Any], home: Path) -> None:
 
 @contextmanager
 def _bootstrapped_home(home: Path) -> Iterator[None]:
-    """Ray probes cloud metadata addresses, even with statistics off, unless its HOME has this file.
+    """Gives Ray a HOME with a bootstrap file, without which it probes cloud metadata addresses.
 
-    The file stays, since Ray may read it after `ray.init` has returned.
+    It does so even with statistics off. The file stays, since Ray may read it after `ray.init` has returned.
     """
     make_folder(home)
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")

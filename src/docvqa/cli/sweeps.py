@@ -19,9 +19,10 @@ _CHOOSING_SOLVERS = {"solver", "diagnostic", "experiment", "policy", "tool", "wi
 def repeats_another_job(
     config: RunConfig, overrides: Iterable[str], swept: Mapping[str, Sequence[str]]
 ) -> bool:
-    """In a sweep over solvers, each runs only with the first value of a part that it does not use.
+    """Whether this job of a sweep differs from another only in a part that its solver does not use.
 
-    In any other sweep such a part is a mistake, and raises.
+    In a sweep over solvers, each runs only with the first value of such a part. In any other sweep it is a
+    mistake, and raises `SetupError`.
     """
     unused = _unused_parts(config)
     idle = [key for key in swept if _part(key) in unused]

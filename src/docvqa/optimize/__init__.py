@@ -19,7 +19,10 @@ from docvqa.storage.locks import Shard, claim
 
 @dataclass(frozen=True)
 class SearchReport:
-    """`tuned` is None after a dry run, and when no candidate beat the original on validation."""
+    """What a search found and spent.
+
+    `tuned` is None after a dry run, and when no candidate beat the original on validation.
+    """
 
     sections: list[Section]
     tuned: Tuned | None = None

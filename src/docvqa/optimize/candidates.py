@@ -23,8 +23,9 @@ _TRIES = 2
 
 @dataclass
 class Candidates:
-    """Its counts are of what has been asked for so far, stored or not, so a resumed search repeats them.
+    """Runs and scores a search's candidates, and counts what that has cost.
 
+    The counts are of what has been asked for so far, stored or not, so a resumed search repeats them.
     `dropped` are the questions that the search goes on without. `paid` leaves out what the reply cache saved,
     and `full_price` does not.
     """
@@ -60,7 +61,10 @@ class Candidates:
         return Run(self.folder.path / CANDIDATES / self.name(candidate))
 
     async def score(self, candidate: Candidate, samples: Sequence[Sample]) -> list[float]:
-        """After an error a question keeps the parent's score. Lacking that, it is 0 for every candidate."""
+        """Returns the candidate's score on each sample, and runs the episodes that it lacks.
+
+        After an error a question keeps the parent's score. Lacking that, it is 0 for every candidate.
+        """
         name, ids = self.name(candidate), [sample.item.id for sample in samples]
         new = [
             key for key in dict.fromkeys(ids) if (name, key) not in self.scores and key not in self.dropped
@@ -95,11 +99,15 @@ class Candidates:
         return {key: settled[key] for key in ids if key in settled}
 
     def _give_up(self, candidate: Candidate, ids: Sequence[str], mostly: bool) -> None:
-        """Many errors stop the search. It resumes past a batch, but cannot rank a candidate without them."""
+        """Records the questions that keep ending in errors, and stops the search if they are the most.
+
+        A resumed search goes on past such a batch, but cannot rank a candidate without its validation.
+        """
         errors = (r.outcome.error for r in self.run(candidate).results() if r.item.id in ids)
         cause = next(filter(None, errors), "The judge gave no verdict.")
         said = f"{pluralise(len(ids), 'question')} ended in an error twice ({join_truncated(ids)}): {cause}"
-        if not (mostly and any(sample.item.id == ids[0] for sample in self.folder.plan.validation)):
+        in_validation = any(sample.item.id == ids[0] for sample in self.folder.plan.validation)
+        if not (mostly and in_validation):
             self.journal.given_up.setdefault(self.name(candidate), []).extend(ids)
             self.folder.save(self.journal)
         if mostly:

@@ -27,7 +27,7 @@ def clipped(text: str, most: int) -> str:
 
 
 def opening_of(record: Record) -> str:
-    """The solver's first message, and the tools that it was offered as function calls."""
+    """Returns the solver's first message, and the tools that it was offered as function calls."""
     for event in record.events:
         if isinstance(event, Prompt) and event.messages:
             return "\n".join(
@@ -37,7 +37,10 @@ def opening_of(record: Record) -> str:
 
 
 def feedback(result: Result, record: Record, run: Run, room: int) -> str:
-    """`room` is the characters for its steps. The outcome follows them, and is never left out."""
+    """Describes an episode to the reflecting model.
+
+    The steps are cut to `room` characters. The outcome follows them, and is never left out.
+    """
     item, piece = result.item, room // 8
     lines = [
         f"Question: {clipped(item.text, room)}",
@@ -67,7 +70,8 @@ def _steps(record: Record, piece: int) -> Iterator[str]:
             said = "\n".join(filter(None, [*thought, clipped(event.raw, piece), *calls, *cut]))
             yield f"Turn {event.turn}, {who} wrote:\n{said}"
         elif isinstance(event, Observation):
-            yield f"It was told:\n{clipped(chr(10).join(message.text for message in event.messages), piece)}"
+            told = "\n".join(message.text for message in event.messages)
+            yield f"It was told:\n{clipped(told, piece)}"
         elif isinstance(event, Reset):
             yield f"It replaced its history with this summary: {clipped(event.summary, piece)}"
         elif isinstance(event, Look) and not event.is_crop_search:

@@ -29,7 +29,7 @@ _SPENDING = "spending"
 
 
 class SearchHooks(RunHooks):
-    """Is told of a search's progress, as well as that of each of its evaluations."""
+    """Receives a search's progress, as well as that of each of its evaluations."""
 
     def say(self, line: str) -> None: ...
 
@@ -45,7 +45,10 @@ class SearchStopped(DocvqaError):
 
 
 class Journal(BaseModel):
-    """`settings` steer the search. `given_up` are the questions on which a candidate had only errors."""
+    """What a search stores in order to resume.
+
+    `settings` steer the search. `given_up` are the questions on which a candidate had only errors.
+    """
 
     settings: dict[str, str]
     given_up: dict[str, list[str]] = {}
@@ -53,7 +56,7 @@ class Journal(BaseModel):
 
 @dataclass
 class SearchFolder:
-    """For the holder of the folder's lock."""
+    """The runs, journal and spending of one search. Only the holder of the folder's lock may use it."""
 
     plan: Plan
     runtime: Runtime
@@ -77,9 +80,10 @@ class SearchFolder:
         return Account.open(self.path / _SPENDING, self.plan.job.config.max_cost, stored)
 
     def open_journal(self, sections: Sequence[Section], any_reflector: bool) -> Journal:
-        """Until a reflection has been made, other settings lose nothing and are accepted.
+        """Starts or reads the journal, and refuses settings other than those that the search began with.
 
-        With `any_reflector`, so is another reflector, in place of one that did not work.
+        Until a reflection has been made, other settings lose nothing and are accepted. With `any_reflector`,
+        so is another reflector, in place of one that did not work.
         """
         plan, path = self.plan, self.path / JOURNAL
         sets = [[s.item.id for s in samples] for samples in (plan.train, plan.validation, plan.held_out)]
@@ -106,13 +110,13 @@ class SearchFolder:
         write_atomic(self.path / JOURNAL, journal.model_dump_json(indent=2), durable=True)
 
     def allowance(self) -> float | None:
-        """The dollars that are left. Raises `SearchStopped` if there are none."""
+        """Returns the dollars that are left, and raises `SearchStopped` if there are none."""
         ceiling = self.plan.job.config.max_cost
         if ceiling is not None and self.cost >= ceiling:
             raise SearchStopped(
                 f"The search has cost ${self.cost:.4g} and max_cost is {ceiling:g}. Raise it."
             )
-        return ceiling and ceiling - self.cost
+        return None if ceiling is None else ceiling - self.cost
 
     async def evaluate(
         self, name: str, samples: Sequence[Sample], prompts: Mapping[str, str] | None = None, **settings: Any
@@ -121,7 +125,7 @@ class SearchFolder:
         base, run = self.plan.job, Run(self.path / name)
         left = self.allowance()
         settings["run_id"] = f"{base.config.run_id}/{name}"
-        settings["max_cost"] = left and left + _cost_of(run)
+        settings["max_cost"] = None if left is None else left + _cost_of(run)
         data = {**base.composed["data"], "ids": [sample.item.id for sample in samples], "indices": None}
         written = {key: str(value) if isinstance(value, Path) else value for key, value in settings.items()}
         job = Job(
@@ -145,7 +149,7 @@ class SearchFolder:
 
 
 def check_folder(path: Path) -> None:
-    """A search takes a new folder or its own. One that stopped at once has left only its lock."""
+    """Refuses a folder that is neither new nor a search's. One that stopped at once has only its lock."""
     check_not_stored(path)
     if (path / JOURNAL).exists():
         _read_journal(path / JOURNAL)
@@ -171,5 +175,5 @@ def _cost_of(run: Run) -> float:
 
 
 def _charged_to(account: Path) -> float:
-    """As an account counts it: with the likely cost of the calls that never returned."""
+    """Returns an account's dollars, with the likely cost of the calls that never returned."""
     return sum((one.paid.cost or 0) + one.unanswered for one in spending_in(account).values())

@@ -31,10 +31,13 @@ class _Words:
 
 
 class Leaks:
+    """Finds the questions and distinctive gold answers that a proposed prompt would give away."""
+
     def __init__(self, items: Sequence[Item], scorer: Scorer) -> None:
         self._phrases: dict[str, str] = {}
         for item in items:
-            if len((asked := _Words(item.text.partition("\n")[0]).joined).encode()) >= _LEAST_IN_A_QUESTION:
+            asked = _Words(item.text.partition("\n")[0]).joined
+            if len(asked.encode()) >= _LEAST_IN_A_QUESTION:
                 self._phrases[asked] = f"it quotes the question {item.id}"
             for answer in _answers(item, scorer):
                 phrase = _Words(answer).joined
@@ -42,7 +45,7 @@ class Leaks:
                     self._phrases[phrase] = f"it holds {answer.strip()!r}, from the answer to {item.id}"
 
     def added(self, original: str, proposed: str) -> str | None:
-        """What `proposed` gives away that `original` does not, as a clause."""
+        """Returns a clause on what `proposed` gives away and `original` does not, if there is anything."""
         before, after = _Words(original), _Words(proposed)
         found = (
             why for phrase, why in self._phrases.items() if after.holds(phrase) and not before.holds(phrase)

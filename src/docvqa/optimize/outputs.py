@@ -21,7 +21,7 @@ from docvqa.util.strings import pluralise
 
 @dataclass(frozen=True)
 class Tuned:
-    """In `tables`, A is the tuned prompts and B the original."""
+    """The tuned prompts and their comparison, in whose `tables` A is the tuned and B the original."""
 
     prompt_dir: Path
     diff: str
@@ -30,6 +30,7 @@ class Tuned:
 
 
 async def conclude(candidates: Candidates, best: Candidate) -> Tuned:
+    """Writes the best prompts, and compares them with the original on the held-out documents."""
     folder, name = candidates.folder, f"tuned-{candidates.name(best)}"
     prompt_dir = folder.path / name / "prompts"
     _write_prompts(prompt_dir, candidates, best)
@@ -64,7 +65,10 @@ async def conclude(candidates: Candidates, best: Candidate) -> Tuned:
 
 
 def _write_prompts(prompt_dir: Path, candidates: Candidates, best: Candidate) -> None:
-    """With the user's own templates, since a run takes one folder. One that exists is left as it is."""
+    """Writes the tuned templates beside copies of the user's own, since a run takes one folder.
+
+    A folder that exists is left as it is.
+    """
     own = candidates.folder.plan.job.config.prompt_dir
     # Listed first, since the new folder may be inside that one.
     files = {path.relative_to(own): path for path in own.rglob(f"*{SUFFIX}") if path.is_file()} if own else {}

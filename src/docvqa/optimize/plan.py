@@ -26,7 +26,10 @@ ORIGINAL = "original"
 
 @dataclass(frozen=True)
 class SearchOptions:
-    """`reflector` is a model's name in the config. Those in `cache_as_given` keep their own `cache`."""
+    """The options of `docvqa optimize`.
+
+    `reflector` is a model's name in the config. The models in `cache_as_given` keep their own `cache`.
+    """
 
     sections: Sequence[str]
     reflector: str
@@ -39,9 +42,10 @@ class SearchOptions:
 
 @dataclass(frozen=True)
 class Plan:
-    """The reflecting model reads episodes of `train`, and `validation` ranks its candidates.
+    """A search's job and its three sets of questions, no two of which share a document.
 
-    No document is in two of the sets. `listing` describes the whole split.
+    The reflecting model reads episodes of `train`, and `validation` ranks its candidates. `listing` describes
+    the whole split.
     """
 
     job: Job
@@ -111,7 +115,10 @@ def _part(config: RunConfig, part: str) -> Selection:
 
 
 def _divided(dev: Sequence[Sample], options: SearchOptions) -> tuple[list[Sample], list[Sample]]:
-    """Validation takes whole documents until it has half the questions, or as many as were asked for."""
+    """Divides the questions into training and validation, by whole documents.
+
+    Validation takes documents until it has half the questions, or as many as were asked for.
+    """
     documents: defaultdict[str, list[Sample]] = defaultdict(list)
     for sample in sorted(dev, key=lambda sample: lot_of(sample.item, f"validation/{options.seed}")):
         documents[cluster_of(sample.item)].append(sample)
@@ -122,10 +129,11 @@ def _divided(dev: Sequence[Sample], options: SearchOptions) -> tuple[list[Sample
 
 
 def _for_search(job: Job, options: SearchOptions) -> Job:
-    """With the reply cache on, and without the reflecting model, which is no part of an episode."""
+    """Returns the job with the reply cache on and without the reflector, which no episode uses."""
     composed: dict[str, Any] = deepcopy(dict(job.composed))
     for role in job.config.used_models.keys() - options.cache_as_given:
-        (composed["models"].get(role) or composed[role])["cache"] = True
+        model = composed["models"].get(role) or composed[role]
+        model["cache"] = True
     if REFLECTOR not in job.config.used_models:
         composed["models"].pop(REFLECTOR, None)
     return Job.of(composed, job.labels)

@@ -35,7 +35,10 @@ _MARKUP = re.compile(r"<(?=\||/?(episode|section|new_section|opening_message)>)"
 
 
 class Reflection(BaseModel):
-    """`text` is the new section, unless there is a `rejection`, which is a clause that says why not."""
+    """One exchange with the reflecting model.
+
+    `text` is the new section, unless there is a `rejection`, which is a clause that says why not.
+    """
 
     prompt: str
     reply: str
@@ -51,7 +54,7 @@ class Reflection(BaseModel):
 
 @dataclass
 class Reflector:
-    """`returned` are the reflections so far, stored ones included."""
+    """Asks a model to rewrite sections. `returned` are its reflections so far, stored ones included."""
 
     model: Model
     prompts: Prompts
@@ -75,7 +78,7 @@ class Reflector:
         return list(stored)[len(stored) - len(failures) :]
 
     def set_aside(self, paths: Sequence[Path]) -> None:
-        """The model will be asked again. What was paid for these still counts."""
+        """Moves reflections away, so that the model is asked again. Their cost still counts."""
         for path in paths:
             make_folder(self.folder / _SET_ASIDE)
             path.rename(self.folder / _SET_ASIDE / f"{path.stem}.{time.time_ns()}.json")
@@ -98,7 +101,10 @@ class Reflector:
         results: Sequence[Result],
         rejection: str | None,
     ) -> Reflection:
-        """`text` is the section as `results` ran with it, and `name` is the file to keep the exchange in."""
+        """Asks for a better section, or reads the answer that is stored in the file `name`.
+
+        `text` is the section as `results` ran with it.
+        """
         path = self.folder / f"{name}.json"
         if (reflection := _read(path)) is None:
             reflection = await self._ask(section, text, run, results, rejection)

@@ -37,7 +37,10 @@ class _Abort(BaseException):
 
 
 class Search:
-    """GEPA blocks, so it runs in a thread and hands each piece of work to the event loop."""
+    """Runs GEPA over the candidates, and is its adapter, callback and logger.
+
+    GEPA blocks, so it runs in a thread and hands each piece of work to the event loop.
+    """
 
     def __init__(self, candidates: Candidates, reflector: Reflector) -> None:
         self.candidates, self.reflector = candidates, reflector
@@ -48,7 +51,7 @@ class Search:
         self._best = 0.0
 
     async def best(self) -> Candidate:
-        """The first candidate to reach the highest validation score."""
+        """Runs the search, and returns the first candidate to reach the highest validation score."""
         try:
             best = await asyncio.to_thread(self._optimize)
         finally:
@@ -125,7 +128,7 @@ class Search:
         return {template: reflection.text}
 
     def log(self, message: str) -> None:
-        """GEPA's own log, which would go to standard output."""
+        """Drops GEPA's own log, which would go to standard output."""
 
     def on_candidate_rejected(self, event: CandidateRejectedEvent) -> None:
         scores = f"{event['new_score']:.3g} against {event['old_score']:.3g}"
@@ -142,7 +145,7 @@ class Search:
         self._say(f"{who} {score:.1%} on validation. The best is {self._best:.1%}.")
 
     def _should_stop(self, gepa_state: GEPAState[Any, Any]) -> bool:
-        """Asked before each round."""
+        """Tells GEPA, before each round, whether to end the search."""
         if len(self.candidates.scores) > self._episodes:
             self._episodes, self._last_busy_round = len(self.candidates.scores), self._round
         if reason := self._reason_to_stop():

@@ -24,7 +24,7 @@ Variables = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Section:
-    """`tuned_on` lists the questions of an earlier search, if the template came from one."""
+    """A template to be tuned, and its text. `tuned_on` are the questions of a search that made it."""
 
     template: str
     text: str
@@ -33,7 +33,10 @@ class Section:
 
 
 async def find_sections(config: RunConfig, wanted: Sequence[str], samples: Sequence[Sample]) -> list[Section]:
-    """A name is a key of the solver's `sections`, or a template. No model is called."""
+    """Finds the sections to tune, each by a key of the solver's `sections` or a template's name.
+
+    No model is called.
+    """
     rendered = await _first_renders(config, samples)
     parts = list(parts_of(config.acting_solver))
     keys = {key: name for part in parts[::-1] for key, name in getattr(part, "sections", {}).items() if name}
@@ -82,7 +85,7 @@ def _templates_of(part: Settings) -> Iterator[str]:
 
 
 def _variables_of(solver: Solver) -> dict[str, Any]:
-    """Those that are known without running it."""
+    """Returns the template variables of a solver that are known without running it."""
     own = {name: value for name, value in solver if name in ("reasoning", "max_output")}
     return {"uses": prompt_uses(solver.uses), **own}
 

@@ -14,7 +14,7 @@ def asks_each_file(manifest: Manifest) -> bool:
 
 
 def answers_table(run: Run, results: Sequence[Result]) -> Table:
-    """A cell holds the vote of its trials. It is empty if none gave an answer, and the line says why."""
+    """Tabulates each file's voted answers. A cell is empty if no trial answered, and its line says why."""
     winners = vote(predictions_of(results), scorer_of(run))
     problems = {result.item.id: result.outcome.error for result in results}
     cells: defaultdict[str, dict[str, str | None]] = defaultdict(dict)

@@ -12,7 +12,10 @@ MARK = "†"
 
 @dataclass(frozen=True)
 class Cell:
-    """`data` is unrounded, with scores from 0 to 1. `prose` is set flush left, and may be wrapped."""
+    """One cell of a table: the text that is `shown`, and the `data` behind it.
+
+    `data` is unrounded, with scores from 0 to 1. `prose` is set flush left, and may be wrapped.
+    """
 
     shown: str
     data: Mapping[str, Value] = field(default_factory=dict)
@@ -22,7 +25,7 @@ class Cell:
 
 @dataclass(frozen=True)
 class Line:
-    """Cells by their heading. The first names the line."""
+    """One line of a table: its cells by their headings, of which the first names the line."""
 
     cells: Mapping[str, Cell]
     flags: Sequence[str] = ()
@@ -46,12 +49,13 @@ class Table:
         return any(line.cells[heading].prose for line in self.lines if heading in line.cells)
 
     def grid(self, escaped: Callable[[str], str] = str, bold: str = "{}") -> list[list[str]]:
-        """`bold` is the format of a cell that is bold."""
+        """Returns the text of every cell, line by line. `bold` is the format of a cell that is bold."""
         headings, grid = self.headings, []
         for line in self.lines:
             name, *rest = (line.cells.get(heading, Cell(ABSENT)) for heading in headings)
             cells = [(bold if cell.bold else "{}").format(escaped(plain(cell.shown))) for cell in rest]
-            grid.append([escaped(plain(name.shown) + f" {MARK}" * bool(line.flags)), *cells])
+            mark = f" {MARK}" if line.flags else ""
+            grid.append([escaped(plain(name.shown) + mark), *cells])
         return grid
 
     def footnotes(self) -> list[str]:
@@ -68,7 +72,7 @@ class Table:
 
 
 def plain(words: str) -> str:
-    """One line, with nothing that could drive a terminal or reorder the text around it."""
+    """Returns the text as one line, with nothing that could drive a terminal or reorder its neighbours."""
     return "".join(c if c.isprintable() else "\ufffd" for c in " ".join(words.split()))
 
 
@@ -90,7 +94,7 @@ def share(key: str, score: float | None) -> Cell:
 
 
 def scored(key: str, score: Estimate | None) -> Cell:
-    """The value is shown, and its interval is in the data."""
+    """Makes a cell that shows a score, and has its interval in the data."""
     if score is None:
         return Cell(ABSENT, {key: None})
     bounds = {f"{key}:low": score.low, f"{key}:high": score.high, f"{key}:questions": score.questions}
@@ -106,7 +110,9 @@ def interval(score: Estimate | None) -> Cell:
 
 
 def p_value(value: float | None) -> str:
-    return ABSENT if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"
+    if value is None:
+        return ABSENT
+    return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
 def gap_cells(gap: Difference) -> dict[str, Cell]:

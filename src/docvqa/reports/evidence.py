@@ -27,7 +27,7 @@ def _part(box: Box | None, record: Record, page: int) -> Box | None:
 
 
 def _holds(reply: str, answer: str) -> bool:
-    """As a value of its own: 5 is not in 15 or 5.2, and 1200 is in $1,200."""
+    """Whether the reply has the answer as a whole value: 5 is not in 15 or 5.2, but 1200 is in $1,200."""
 
     def plain(text: str) -> str:
         return " ".join(without_thousands(text).casefold().split())

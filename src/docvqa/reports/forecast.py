@@ -16,7 +16,7 @@ _LEVEL = 0.99
 
 
 class Range(NamedTuple):
-    """The bounds are None when the pilot is too small to show how much documents vary."""
+    """A forecast with its likely bounds, which are None if the pilot is too small to give any."""
 
     value: float
     low: float | None = None
@@ -27,7 +27,7 @@ class Range(NamedTuple):
 
 
 def total_range(ranges: Sequence[Range]) -> Range:
-    """Bounds add up, since pilots on the same questions err in the same direction."""
+    """Adds up ranges. Their bounds add too, since pilots on the same questions err in one direction."""
     lows, highs = [one.low for one in ranges], [one.high for one in ranges]
     bounds = (None if None in side else sum(filter(None, side)) for side in (lows, highs))
     return Range(sum(one.value for one in ranges), *bounds)

@@ -78,7 +78,8 @@ def _latex(table: Table) -> str:
     columns = "".join("l" if table.is_prose(heading) else "r" for heading in table.headings)
     caption = escaped(table.caption or " ".join([f"{table.title}.", *table.footnotes()]))
     lines = [r"\begin{table}", r"\centering\small", rf"\caption{{{caption}}}"]
-    lines += [rf"\label{{{table.label}}}"] * bool(table.label)
+    if table.label:
+        lines.append(rf"\label{{{table.label}}}")
     lines.append(r"\smallskip\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%")
     lines += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule", *body, r"\bottomrule"]
     lines.append(r"\end{tabular}}")
@@ -91,13 +92,13 @@ def _latex(table: Table) -> str:
 
 
 def as_csv(tables: Sequence[Table]) -> str:
-    """One rectangle, whose first columns say which table a line is from."""
+    """Formats the tables as one rectangle, whose first columns say which table a line is from."""
     records = [{"table": t.name, "benchmark": t.benchmark} | record for t in tables for record in t.records()]
     return rows_as_csv(records)
 
 
 def rows_as_csv(records: Sequence[Mapping[str, Value]]) -> str:
-    """Each value is as it was given, but that a formula stays text."""
+    """Formats records as CSV. Each value is as it was given, except that a formula stays text."""
     keys = sorted(dict.fromkeys(key for record in records for key in record), key=lambda key: key == "flags")
     file = io.StringIO()
     lines: list[Sequence[Value]] = [keys, *([record.get(key) for key in keys] for record in records)]
@@ -112,7 +113,7 @@ def rows_as_csv(records: Sequence[Mapping[str, Value]]) -> str:
 
 
 def _inert(value: Value) -> Value:
-    """A spreadsheet shows text that starts with an apostrophe, and never computes it."""
+    """Puts an apostrophe before text that a spreadsheet would otherwise compute."""
     if not isinstance(value, str):
         return value
     value = _CONTROL.sub("\ufffd", value)

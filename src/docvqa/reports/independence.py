@@ -15,5 +15,8 @@ def cached_uses(results: Iterable[Result]) -> CachedUses:
 
 
 def share_replies(first: CachedUses, second: CachedUses) -> bool:
-    """A copy of a run holds the same episodes, which is another matter: they count once."""
+    """Whether different episodes of two runs used the same cached replies.
+
+    A copy of a run holds the same episodes, which is another matter: they count once.
+    """
     return any(first[use] != second[use] for use in first.keys() & second.keys())

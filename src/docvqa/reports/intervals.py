@@ -22,7 +22,10 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True)
 class Estimate:
-    """`low` and `high` are None with one cluster, which says nothing of how documents vary."""
+    """A score and its 95% interval.
+
+    `low` and `high` are None with one cluster, which says nothing of how documents vary.
+    """
 
     value: float
     low: float | None
@@ -42,12 +45,9 @@ class Difference(Estimate):
 
 
 def estimate(scored_trials: TrialScores, headline: Metric) -> Estimate:
-    """Wilson's interval, at the number of independent answers that would give this standard error."""
-    value, questions, clusters = (
-        average(scored_trials, headline),
-        len(scored_trials),
-        len(_clusters(scored_trials)),
-    )
+    """Returns a score with Wilson's interval, at the sample size that would give its standard error."""
+    value = average(scored_trials, headline)
+    questions, clusters = len(scored_trials), len(_clusters(scored_trials))
     if clusters < 2:
         return Estimate(value, None, None, questions, clusters)
     deleted = _deleted(scored_trials, headline)
@@ -96,10 +96,11 @@ def difference_between(
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Each p-value, corrected for being one of these."""
+    """Corrects each p-value for being one of these, by Holm's method."""
     corrected, least = list(p_values), 0.0
     for rank, position in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        corrected[position] = least = max(least, min(1, (len(p_values) - rank) * p_values[position]))
+        least = max(least, min(1, (len(p_values) - rank) * p_values[position]))
+        corrected[position] = least
     return corrected
 
 

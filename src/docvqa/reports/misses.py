@@ -41,7 +41,10 @@ _GRID = (0.125, 0.375, 0.625, 0.875)
 
 
 class Miss(NamedTuple):
-    """`reason` is one of `REASONS`. `page` is that of the evidence which decided it, which `words` names."""
+    """Why one answer was wrong.
+
+    `reason` is one of `REASONS`. `page` is that of the evidence which decided it, which `words` names.
+    """
 
     reason: str
     words: str
@@ -49,7 +52,7 @@ class Miss(NamedTuple):
 
 
 def explainable(result: Result) -> bool:
-    """A settled score below 1, on a question with evidence. An error is not the solver's miss."""
+    """Whether this is a settled score below 1 on a question with evidence. An error is no miss."""
     missed = result.score is not None and result.score < 1 and not result.awaits
     return missed and result.outcome.final and bool(result.item.evidence)
 
@@ -60,14 +63,14 @@ def why_missed(result: Result, record: Record, manifest: Manifest) -> str | None
 
 
 def miss_in(run: Run, result: Result) -> Miss | None:
-    """It reads the record, if there is a miss to explain."""
+    """Explains a result of a run. It reads the record only if there is a miss to explain."""
     return (
         miss_of(result, run.episodes.read(result.outcome.key), run.manifest) if explainable(result) else None
     )
 
 
 def miss_of(result: Result, record: Record, manifest: Manifest) -> Miss | None:
-    """None unless the result is `explainable`. The worst seen evidence decides."""
+    """Explains a miss by the evidence that was seen worst. Returns None unless it is `explainable`."""
     if not explainable(result):
         return None
     if record.status == "failed":

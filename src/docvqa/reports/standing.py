@@ -33,7 +33,7 @@ class Standing:
 
     @classmethod
     def of(cls, read: RunResults) -> "Standing":
-        """Of one run, or of several that are pooled."""
+        """Returns the standing of one run, or of several that are pooled."""
         results = [result for run, own in read for result in counted(own, run.manifest)]
         now = trial_scores_of(results)
         waiting = [item for item in not_run(read) if item.gold]
@@ -48,7 +48,7 @@ class Standing:
 
     @classmethod
     def _of_votes(cls, votes: TrialScores, waiting: Sequence[Item]) -> "Standing":
-        """A vote that lacks a trial is taken to be able to go either way."""
+        """Returns the standing of votes, where one that lacks a trial can go either way."""
         items = {question_key(item): item for item in waiting}
         settled = {key: rows for key, rows in votes.items() if key not in items}
         worst, best = (_with(settled, list(items.values()), right) for right in (False, True))
@@ -93,7 +93,7 @@ def is_measured(result: Result) -> bool:
 
 
 def not_run(read: RunResults) -> Iterator[Item]:
-    """A question for each episode that is still to run. A copy of a run adds none."""
+    """Yields a question for each episode that is still to run. A copy of a run adds none."""
     wanted: dict[object, Item] = {}
     closed: set[object] = set()
     for run, results in read:
@@ -107,7 +107,7 @@ def not_run(read: RunResults) -> Iterator[Item]:
 
 
 def _with(scores: TrialScores, waiting: Sequence[Item], right: bool) -> TrialScores:
-    """With a further trial for each of `waiting`. A right one has an answer, since a metric may read it."""
+    """Adds a right or a wrong trial for each of `waiting`. A right one has an answer, for metrics to read."""
     finished = defaultdict(list, {key: list(rows) for key, rows in scores.items()})
     for item in waiting:
         answer = next(iter(item.gold.answers), None) if right and item.gold else None

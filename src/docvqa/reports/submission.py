@@ -31,7 +31,7 @@ def predictions_of(results: Sequence[Result]) -> list[Prediction]:
 
 
 def read_predictions(path: Path, format_name: str | None) -> list[Prediction]:
-    """A submission file. Numbers are kept as written, and an empty answer is no answer."""
+    """Reads a submission file. Numbers are kept as written, and an empty answer is no answer."""
     try:
         if path.stat().st_size > _MOST_BYTES:
             raise SetupError(f"It is over {_MOST_BYTES // 10**6} MB.")
@@ -96,7 +96,7 @@ def vote(predictions: Sequence[Prediction], rule: Scorer, abstain_weight: float 
 
 
 def fullest_item(predictions: Sequence[Prediction]) -> Item:
-    """A run's item if there is one, since a file knows little more than the id."""
+    """Returns a run's item if a prediction has one, since a file knows little more than the id."""
     return max(
         (prediction.item for prediction in predictions), key=lambda item: (item.text, item.category or "")
     )
@@ -109,7 +109,7 @@ def unanswered(run: Run, results: Sequence[Result]) -> list[str]:
 
 
 def is_submission(content: bytes, format_name: str) -> bool:
-    """Whether its rows have just the fields that we write, which a file of questions does not."""
+    """Whether a file's rows have just the fields that we write, which a file of questions does not."""
     [sample] = submission_rows(format_name, [Prediction(Item(id="0", doc_id="", text=""), "", "")])
     try:
         rows = json.loads(content)

@@ -33,7 +33,7 @@ class CategorySummary(BaseModel):
 
 
 class JudgeSummary(BaseModel):
-    """`rule_score` is the headline without the judge. `uses` are the episodes that it ruled on."""
+    """What a judge changed. `rule_score` is the score without it, and `uses` counts its rulings."""
 
     model: str
     rule_score: float | None
@@ -42,7 +42,9 @@ class JudgeSummary(BaseModel):
 
 
 class Summary(BaseModel):
-    """`score` is from 0 to 1, counts errors as 0, and is None without gold answers.
+    """A run's score, progress and usage, as `summary.json` holds them.
+
+    `score` is from 0 to 1, counts errors as 0, and is None without gold answers.
 
     `usage` is that of the episodes summarised, of whose calls the reply cache answered `cached_calls`.
     `spent` is what was paid for: without those calls, and with episodes interrupted, repeated or dropped.

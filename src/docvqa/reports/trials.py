@@ -26,7 +26,7 @@ MOST_SUBSETS = 256
 
 
 def question_key(item: Item) -> QuestionKey:
-    """More than the id, since two files of a user's questions can use one id for different questions."""
+    """Identifies a question by its id and text, since two files can use one id for different questions."""
     return item.id, item.text
 
 
@@ -35,7 +35,7 @@ def cluster_of(item: Item) -> str:
 
 
 def trial_scores_of(results: Iterable[Result]) -> TrialScores:
-    """Questions without a gold answer are left out. An error is a draw that scores 0."""
+    """Groups the scores by question. An error scores 0, and unscored questions are left out."""
     scored_trials: defaultdict[QuestionKey, list[Scored]] = defaultdict(list)
     for result in results:
         if result.score is not None:
@@ -66,7 +66,7 @@ def std_over_trials(scored_trials: TrialScores, headline: Metric) -> float | Non
 
 @cache
 def subsets(trials: int, k: int) -> list[tuple[int, ...]]:
-    """All of them, or a seeded sample where they are too many."""
+    """Returns all the subsets of k trials, or a seeded sample of them where they are too many."""
     if comb(trials, k) <= MOST_SUBSETS:
         return list(combinations(range(trials), k))
     random = Random(f"{trials}/{k}")
@@ -74,7 +74,7 @@ def subsets(trials: int, k: int) -> list[tuple[int, ...]]:
 
 
 def best_of(scored_trials: TrialScores, k: int, headline: Metric) -> TrialScores:
-    """For pass@k. Under the mean, the expected best score has a closed form."""
+    """Scores each question by the best of k trials, for pass@k. Under the mean that has a closed form."""
     if headline is mean:
         return {key: [rows[0]._replace(score=_expected_best(rows, k))] for key, rows in scored_trials.items()}
     return {
@@ -84,14 +84,14 @@ def best_of(scored_trials: TrialScores, k: int, headline: Metric) -> TrialScores
 
 
 def _expected_best(rows: Sequence[Scored], k: int) -> float:
-    """A score is the best of a subset when the other k - 1 come from below it."""
+    """Returns the expected best of k scores. A score is the best when the other k - 1 are below it."""
     total = comb(len(rows), k)
     ranked = sorted(row.score for row in rows)
     return min(1.0, sum(score * (comb(below, k - 1) / total) for below, score in enumerate(ranked)))
 
 
 def vote_of(scored_trials: TrialScores, k: int, rule: Scorer, abstain_weight: float = 1) -> TrialScores:
-    """For SC@k. An episode without an answer takes one of the k places, and has no vote."""
+    """Scores each question by a vote of k trials, for SC@k. An unanswered trial is one of the k."""
     return {key: _votes(rows, k, rule, abstain_weight) for key, rows in scored_trials.items()}
 
 

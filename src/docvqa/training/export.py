@@ -53,14 +53,17 @@ class ExportOptions:
 
 @dataclass(frozen=True)
 class Exported:
-    """`gaps` are sentences on the episodes that may belong in the export, and are not in it."""
+    """What an export wrote. `gaps` are sentences on episodes that may belong in it, and are missing."""
 
     transcripts: int
     gaps: list[str]
 
 
 async def export_runs(runs: Sequence[Run], folder: Path, options: ExportOptions) -> Exported:
-    """If there is no transcript, it raises `SetupError` and leaves `folder` as it was."""
+    """Writes the runs' transcripts to a new folder.
+
+    If there is no transcript, it raises `SetupError` and leaves `folder` as it was.
+    """
     check_not_stored(folder)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise SetupError(f"{folder} is not empty. Export to a new folder.")
@@ -74,7 +77,8 @@ async def export_runs(runs: Sequence[Run], folder: Path, options: ExportOptions)
             except DocvqaError as error:
                 gaps.append(f"{run.path} cannot be exported. {error}")
             else:
-                gaps += _unjudged(run) if options.by_score else []
+                if options.by_score:
+                    gaps += _unjudged(run)
         if not written:
             raise SetupError(
                 " ".join(gaps)
@@ -95,7 +99,7 @@ def _unjudged(run: Run) -> list[str]:
 
 
 async def _add_run(run: Run, options: ExportOptions, draft: Path) -> int:
-    """A run goes in whole or not at all, so it is first written to a folder of its own."""
+    """Adds a run's transcripts to the draft, whole or not at all, and returns their number."""
     with TemporaryDirectory(dir=draft.parent) as scratch:
         own = Path(scratch)
         written = await _write_run(run, options, own)
@@ -190,7 +194,10 @@ class _ShippedTemplates(Prompts):
 
 
 def _stored_rendering(run: Run) -> Rendering | None:
-    """A digest depends only on the events, settings and templates, all of which a run keeps."""
+    """Returns a function that rebuilds a run's requests, if its history was a digest.
+
+    A digest depends only on the events, settings and templates, all of which a run keeps.
+    """
     history = run.manifest.parts["solver"].get("history") or {}
     if not Digest.model_fields.keys() <= history.keys():
         return None

@@ -34,12 +34,12 @@ def _job(
     overrides: Sequence[str],
     config_dir: Path | None,
 ) -> Job:
-    """`named` holds the options `lm`, `vlm`, `solver` and `trials`."""
+    """Composes the run of one question. `named` holds the options `lm`, `vlm`, `solver` and `trials`."""
     load_env_file()
     if words := [override for override in overrides if "=" not in override and override[:1] != "~"]:
         raise SetupError(f"{words[0]!r} is no KEY=VALUE override. Put the whole question in quotes.")
-    keys = [override.partition("=")[0] for override in overrides]
-    given = dict(zip(keys, (override.partition("=")[2] for override in overrides), strict=True))
+    given = {key: value for key, _, value in (override.partition("=") for override in overrides)}
+    keys = list(given)
     models = model_choices(named["lm"] or given.get("lm"), named["vlm"] or given.get("vlm"), keys)
     options = [f"{key}={named[key]}" for key in ("solver", "trials") if named[key]]
     composed = compose_config([*models, f"run_id={new_run_id()}", *options, *overrides], config_dir)
@@ -48,6 +48,7 @@ def _job(
 
 
 def _split(words: Sequence[str]) -> tuple[list[Path], Sequence[str]]:
+    """Splits the arguments into the leading ones that are paths, and the question with its overrides."""
     count = len(list(takewhile(os.path.exists, words[:-1])))
     return [Path(word) for word in words[:count]], words[count:]
 

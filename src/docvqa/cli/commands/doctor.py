@@ -1,4 +1,4 @@
-"""`docvqa doctor`."""
+"""`docvqa doctor`: checks what a run would need, and prints a line for each finding."""
 
 import logging
 from typing import Annotated

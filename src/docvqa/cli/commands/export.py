@@ -1,4 +1,4 @@
-"""`docvqa export`."""
+"""`docvqa export`: writes the transcripts of runs as a dataset for fine-tuning."""
 
 from pathlib import Path
 from typing import Annotated, Literal, get_args

@@ -1,4 +1,4 @@
-"""`docvqa needles`."""
+"""`docvqa needles`: writes generated pages with known answers to a folder."""
 
 import re
 import shlex

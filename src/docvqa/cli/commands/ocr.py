@@ -1,4 +1,4 @@
-"""`docvqa ocr`."""
+"""`docvqa ocr`: fills the text cache ahead of a run."""
 
 import signal
 import time
@@ -21,7 +21,7 @@ _SECONDS_BETWEEN_LINES = 10
 
 
 class _Display:
-    """A bar on a terminal, and now and then a plain line anywhere else."""
+    """Shows the pages read, as a bar on a terminal and now and then as a plain line anywhere else."""
 
     def __init__(self, bar: Progress) -> None:
         self._bar, self._task = bar, bar.add_task("pages", total=None, status="loading")

@@ -1,4 +1,4 @@
-"""`docvqa optimize`."""
+"""`docvqa optimize`: tunes prompt sections, and prints the result on held-out documents."""
 
 import logging
 import re
@@ -63,7 +63,7 @@ def optimize(
 
 
 class _Progress(SearchHooks):
-    """A line for each round and, on a terminal, a bar of the episodes."""
+    """Prints a line for each round and, on a terminal, shows a bar of the episodes."""
 
     def __init__(self, bar: Progress, most: int | None, redact: Callable[[str], str]) -> None:
         self._bar, self._redact, self._spent = bar, redact, ""

@@ -1,4 +1,4 @@
-"""`docvqa report`, `compare` and `iter-stats`."""
+"""`docvqa report`, `compare` and `iter-stats`: tables over finished or running runs."""
 
 import shlex
 from pathlib import Path
@@ -77,7 +77,7 @@ def iter_stats(runs: Runs, form: As = None, output: Output = None) -> None:
 
 
 def _renaming(given: str, rows: list[str]) -> tuple[str, str]:
-    """A row's own name may hold `=`, so the longest that fits is taken."""
+    """Splits `OLD=NEW`. A row's own name may hold `=`, so the longest name that fits is taken."""
     old = max((row for row in rows if given.startswith(f"{row}=")), key=len, default=given.rpartition("=")[0])
     if not old or not (new := given[len(old) + 1 :].strip()):
         raise SetupError(f"--name takes OLD=NEW, such as avg@1=Accuracy, and not {given!r}.")

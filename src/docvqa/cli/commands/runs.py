@@ -1,4 +1,4 @@
-"""`docvqa runs`."""
+"""`docvqa runs`: lists the runs in a folder with their progress and scores."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`docvqa score`."""
+"""`docvqa score`: scores finished runs again, or a submission file."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`docvqa submit`."""
+"""`docvqa submit`: votes across runs and files, and writes a benchmark's submission."""
 
 from pathlib import Path
 from typing import Annotated

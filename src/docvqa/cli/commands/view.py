@@ -1,4 +1,4 @@
-"""`docvqa view`."""
+"""`docvqa view`: serves runs to a browser, or writes them as one HTML file."""
 
 import asyncio
 import signal
@@ -23,7 +23,8 @@ def view(
     port: Annotated[int, Option(min=0, max=65535, help="On 127.0.0.1; 0 is any free one.")] = 0,
     flips: Annotated[bool, Option("--flips", help="Open on the questions that flipped.")] = False,
 ) -> None:
-    found, start = find_runs(run), "#outcome=flipped" * flips
+    found = find_runs(run)
+    start = "#outcome=flipped" if flips else ""
     if html is None:
         asyncio.run(_serve(found, port, start))
         return
@@ -44,6 +45,6 @@ async def _serve(runs: list[Run], port: int, start: str) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stopped.set)
     async with serving(runs, port) as address:
-        shown = f"{len(runs)} runs" if runs[1:] else runs[0].path
+        shown = f"{len(runs)} runs" if len(runs) > 1 else runs[0].path
         print(printable(f"Showing {shown} at {address}{start} (Ctrl-C stops)"), flush=True)
         await stopped.wait()

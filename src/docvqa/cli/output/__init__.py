@@ -8,7 +8,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def console(*, stderr: bool = False) -> Console:
-    """Text is never read as markup, because much of it comes from documents and models."""
+    """Makes a console that never reads text as markup, since much of it comes from documents and models."""
     plain = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
     if not plain.is_terminal:
         plain.width = 200
@@ -16,7 +16,7 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def printable(text: str) -> str:
-    """Without the control characters that would drive the terminal."""
+    """Replaces the control characters that would drive a terminal."""
     return _CONTROL.sub("\ufffd", text)
 
 
@@ -37,4 +37,6 @@ def tokens(number: float) -> str:
 
 
 def dollars(cost: float | None) -> str:
-    return "-" if cost is None else f"${cost:,.2f}" if cost >= 0.1 or not cost else f"${cost:.4f}"
+    if cost is None:
+        return "-"
+    return f"${cost:,.2f}" if cost >= 0.1 or not cost else f"${cost:.4f}"

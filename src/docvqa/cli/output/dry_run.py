@@ -23,7 +23,10 @@ _MOST_LISTED = 20
 
 
 def print_dry_run(config: RunConfig, redact: Redactor, row_file: Path | None = None) -> None:
-    """A job of a sweep leaves its forecast in `row_file`, for the table that ends the sweep."""
+    """Prints a run's counts and its first request.
+
+    A job of a sweep leaves its forecast in `row_file`, for the table that ends the sweep.
+    """
     dry = run_blocking(dry_run(config))
     job = forecast(config, [sample.item for sample in dry.samples])
     job.notes = [redact(note) for note in job.notes]

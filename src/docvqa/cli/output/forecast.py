@@ -22,7 +22,10 @@ _NO_PILOT = "For calls, tokens, dollars and hours, run a few questions and name 
 
 
 def reserve_row(sweep_dir: Path, number: int, name: str) -> Path:
-    """A launcher may run each job in another process, so the rows meet as files. A job overwrites its own."""
+    """Writes a job's row of the forecast as if it had failed, and returns the file for it to overwrite.
+
+    Rows are files because a launcher may run each job in another process.
+    """
     file = sweep_dir / f"forecast-{number:06}.json"
     write_atomic(
         file, Forecast(name=name, episodes=0, notes=["it cannot run, as its error says"]).model_dump_json()
@@ -40,10 +43,14 @@ def print_sweep(sweep_dir: Path) -> None:
 
 def print_forecast(jobs: Sequence[Forecast]) -> None:
     columns = [name for name in _WRITTEN if any(name in job.amounts for job in jobs)]
-    sweep = posixpath.commonpath([posixpath.dirname(job.name) for job in jobs]) if jobs[1:] else ""
-    rows = [*jobs, _total(jobs)] if jobs[1:] else jobs
+    sweep = posixpath.commonpath([posixpath.dirname(job.name) for job in jobs]) if len(jobs) > 1 else ""
+    rows = [*jobs, _total(jobs)] if len(jobs) > 1 else jobs
     lines = [_line(job, job.name.removeprefix(f"{sweep}/"), columns) for job in rows]
-    notes = [_LEGEND] if columns else [] if any(job.notes for job in jobs) else [_NO_PILOT]
+    notes = []
+    if columns:
+        notes.append(_LEGEND)
+    elif not any(job.notes for job in jobs):
+        notes.append(_NO_PILOT)
     print()
     deliver([Table("forecast", "Forecast", lines, notes)], None, None)
 

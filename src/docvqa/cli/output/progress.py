@@ -57,7 +57,8 @@ class _Progress(RunHooks):
         if not self._first_page:
             self._first_page = self._last_line = now
         if 0 < done < total and now - self._last_line >= _SECONDS_BETWEEN_LINES:
-            self._last_line, minutes = now, (now - self._first_page) / done * (total - done) / 60
+            self._last_line = now
+            minutes = (now - self._first_page) / done * (total - done) / 60
             log.info("Text: %d of %d pages read, about %d min left.", done, total, math.ceil(minutes))
 
     def finished(self, result: Result) -> None:
@@ -101,7 +102,7 @@ class _ConsoleHandler(logging.Handler):
 def logging_to_screen(
     screen: Console, redact: Callable[[str], str], level: int | None = None
 ) -> Iterator[None]:
-    """By default a terminal gets only warnings, since its progress bar tells the rest."""
+    """Prints docvqa's log. By default a terminal gets only warnings, since its bar tells the rest."""
     logger, handler = logging.getLogger("docvqa"), _ConsoleHandler(screen, redact)
     handler.setLevel(level or handler.level)
     logger.setLevel(logging.INFO)
@@ -114,7 +115,7 @@ def logging_to_screen(
 
 
 def progress_bar(screen: Console) -> Progress:
-    """Its tasks take a `status` field. It draws nothing unless `screen` is a terminal."""
+    """Makes a progress bar whose tasks take a `status`. It draws nothing unless `screen` is a terminal."""
     return Progress(
         TextColumn("{task.description}", markup=False, style="bold"),
         BarColumn(),

@@ -24,7 +24,7 @@ def place_text(place: Place) -> str:
 
 @dataclass
 class LiveSteps(RunHooks):
-    """Follows the first trial, and gives each of several a line when it ends."""
+    """Prints the steps of the first trial and, if there are several trials, a line when each ends."""
 
     screen: Console
     redact: Callable[[str], str]

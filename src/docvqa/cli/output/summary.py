@@ -23,7 +23,8 @@ def print_closing(report: "RunReport", resume: str, redact: Callable[[str], str]
     if report.stop and report.stop.cause != "setup":
         lines.append(f"Stopped early. {report.stop.message}")
     if report.unfinished:
-        resume += " judge=NAME" * report.summary.lacks_judge
+        if report.summary.lacks_judge:
+            resume += " judge=NAME"
         lines.append(f"{pluralise(report.unfinished, 'episode')} left. To resume: {resume}")
     print_summary(report.summary, lines, redact)
 
@@ -60,7 +61,7 @@ def caveats(summary: Summary) -> list[str]:
 
 
 def score_text(summary: Summary) -> str:
-    """A range while answers are unjudged, since no one figure is the score then."""
+    """Formats a run's score, as a range while some answers are unjudged."""
     if summary.score_range:
         return " to ".join(map(percent, summary.score_range))
     return percent(summary.score) if summary.final + summary.errors else "-"

@@ -25,7 +25,7 @@ _NARROWEST_PROSE = 16
 
 
 def deliver(tables: Sequence[Table], form: str | None, output: Path | None, runs: Sequence[Run] = ()) -> None:
-    """`runs` are those that the tables were made from."""
+    """Shows the tables, or writes them to `output`, which may not be a file of the `runs` they are from."""
     if output is not None:
         form = form or _SUFFIXES.get(output.suffix.lower())
         if form is None or form not in FORMATS:
@@ -75,7 +75,7 @@ def _show(table: Table) -> None:
             )
         for line, words in zip(table.lines, grid, strict=True):
             bold = {heading for heading, cell in line.cells.items() if cell.bold}
-            block.add_row(*(Text(words[n], "bold" * (headings[n] in bold)) for n in columns))
+            block.add_row(*(Text(words[n], "bold" if headings[n] in bold else "") for n in columns))
         terminal.print(block)
         terminal.print()
     for note in table.footnotes():
@@ -85,7 +85,7 @@ def _show(table: Table) -> None:
 
 
 def _blocks(widths: Sequence[int], room: int) -> list[list[int]]:
-    """Columns that do not fit go on below, with the first repeated."""
+    """Splits the columns into blocks that fit the terminal, each beginning with the first column."""
     blocks = [[0]] if widths else []
     for n in range(1, len(widths)):
         if len(blocks[-1]) > 1 and sum(widths[m] + _GAP for m in blocks[-1]) + widths[n] > room:

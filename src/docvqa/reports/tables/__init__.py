@@ -26,7 +26,10 @@ from docvqa.reports.tables.styling import rows_called
 
 @dataclass(frozen=True)
 class ReportOptions:
-    """Without `by`, a benchmark is sliced by whichever of category, task and length divide it."""
+    """Which tables a report has, and how they are computed.
+
+    Without `by`, a benchmark is sliced by whichever of category, task and length divide it.
+    """
 
     ks: Sequence[int] = ()
     by: Sequence[str] = ()
@@ -73,7 +76,7 @@ def report_tables(rows: Sequence[ReportRow], options: ReportOptions) -> list[Tab
 
 
 def _as_stored(name: str, tags: Sequence[str]) -> str:
-    """A user's column is kept in lower case, with underscores."""
+    """Returns a slice's name as a user's column is stored: in lower case, with underscores."""
     return name if name in tags else re.sub(r"[\s_-]+", "_", name.strip().lower())
 
 

@@ -12,7 +12,7 @@ from docvqa.util.strings import pluralise
 
 
 def with_baseline(scores: Table, rows: Sequence[ReportRow], baseline: ReportRow) -> Table:
-    """`scores` has a line for each of `rows`."""
+    """Adds each row's difference from the baseline to `scores`, which has a line for each of `rows`."""
     obstacles = {row.name: _obstacle(row.group, baseline.group) for row in rows if row is not baseline}
     others = [row for row in rows if row is not baseline and not obstacles[row.name]]
     gaps = {
@@ -40,7 +40,7 @@ def with_baseline(scores: Table, rows: Sequence[ReportRow], baseline: ReportRow)
 
 
 def _obstacle(group: RunGroup, baseline: RunGroup) -> str | None:
-    """Why the two do not measure the same thing on some of the same questions, if so."""
+    """Says why the two cannot be compared, or returns None if they can."""
     if differences := group.scoring_differences(baseline):
         return f"they differ in {', and in '.join(differences)}"
     stopping = [one.manifest.early_stop and one.manifest.trials for one in (group, baseline)]

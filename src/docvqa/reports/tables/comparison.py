@@ -88,7 +88,10 @@ def _check(a: RunGroup, b: RunGroup) -> None:
 
 
 def _comparable(groups: Sequence[RunGroup]) -> tuple[str, list[Standing]]:
-    """A run that stopped early has only its vote, so the other side votes too."""
+    """Returns a measure that both sides have, and their standings in it.
+
+    A run that stopped early has only its vote, so the other side then votes too.
+    """
     stopped = {group.manifest.trials for group in groups if group.manifest.early_stop}
     if not stopped:
         return "avg@1", [group.standing for group in groups]

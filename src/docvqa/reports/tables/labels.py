@@ -17,7 +17,10 @@ _PADDING = 1.5
 def label_points(
     axes: Axes, points: Sequence[tuple[float, float]], labels: Sequence[str], colours: Sequence[str]
 ) -> None:
-    """Call it last, since it fixes the layout. A label that had to move away gets a line to its point."""
+    """Writes a label beside each point, with a line to it if the label had to move away.
+
+    Call it last, since it fixes the layout.
+    """
     figure: Any = axes.figure
     figure.draw_without_rendering()
     figure.set_layout_engine("none")

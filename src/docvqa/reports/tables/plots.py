@@ -1,6 +1,7 @@
 """Figures for a paper. The same runs give the same bytes, and a row's flags are printed under each."""
 
 import io
+import math
 import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import cycle
@@ -63,7 +64,7 @@ class _Series(NamedTuple):
 def write_plots(
     rows: Sequence[ReportRow], folder: Path, suffix: str, abstain_weight: float = 1
 ) -> list[Path]:
-    """For each scored benchmark, the figures that its runs have the data for."""
+    """Writes, for each scored benchmark, the figures that its runs have the data for."""
     files = {}
     with matplotlib.rc_context(_STYLE):
         for benchmark, own in by_benchmark(rows).items():
@@ -143,7 +144,7 @@ def _against(series: Sequence[_Series], amounts: Sequence[Any], label: str) -> F
 
 
 def pareto_front(places: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:
-    """Of pairs of a price and a score, those that nothing as cheap matches, from the cheapest."""
+    """Returns the pairs of a price and a score that nothing as cheap matches, from the cheapest."""
     front: list[tuple[float, float]] = []
     for amount, score in sorted(places, key=lambda place: (place[0], -place[1])):
         if not front or score > front[-1][1]:
@@ -158,7 +159,7 @@ def _by_k(series: Sequence[_Series], abstain_weight: float) -> Figure:
     for n, each in enumerate(series):
         style = {**each.style, "ms": 4, "ls": ("-", "--", ":")[n // len(_COLOURS) % 3]}
         group, most = each.row.group, each.row.group.largest_k
-        ks = sorted({*range(1, most, -(-most // _MOST_KS)), most})
+        ks = sorted({*range(1, most, math.ceil(most / _MOST_KS)), most})
         handles += best.plot(ks, [100 * (group.pass_at(k) or 0) for k in ks], **style)
         voted.plot(ks, [100 * (group.sc_at(k, abstain_weight) or 0) for k in ks], **style)
     for axes, title in ((best, "pass@k"), (voted, "SC@k")):

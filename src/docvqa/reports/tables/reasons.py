@@ -30,7 +30,7 @@ def _black(group: RunGroup) -> bool:
 
 
 def misses_table(rows: Sequence[ReportRow]) -> Table | None:
-    """Runs with black crops are left out, since they see nothing wherever they look."""
+    """Counts each row's misses by their reason. Runs with black crops see nothing, and are left out."""
     known = {row.name: [r for r in row.group.results if r.item.evidence and r.item.gold] for row in rows}
     rows = [row for row in rows if known[row.name] and not _black(row.group)]
     if not rows:
@@ -58,7 +58,7 @@ def misses_table(rows: Sequence[ReportRow]) -> Table | None:
 
 
 def missed_table(rows: Sequence[ReportRow]) -> Table:
-    """Every episode whose settled score is below 1."""
+    """Lists every episode whose settled score is below 1."""
     lines = []
     for row in rows:
         for run, results in row.group.by_run:

@@ -19,7 +19,10 @@ _COUNTS = ("calls", "input_tokens", "output_tokens")
 
 @dataclass(frozen=True)
 class Price:
-    """Of one answer: an episode, or a vote if the runs stopped early. `whole` is whether all was priced."""
+    """What one answer takes, which is an episode, or a vote if the runs stopped early.
+
+    `whole` is whether every model had a price.
+    """
 
     total: Usage
     tokens: float
@@ -43,7 +46,7 @@ def price(group: RunGroup) -> Price | None:
 
 
 def scores_table(rows: Sequence[ReportRow], ks: Sequence[int] = (), abstain_weight: float = 1) -> Table:
-    """Without `ks`, k is the most trials that every row with several has."""
+    """Tabulates each row's scores and price. Without `ks`, k is the most that all repeated rows allow."""
     groups = [row.group for row in rows]
     ks = ks or sorted(group.largest_k for group in groups if group.largest_k > 1)[:1]
     cached = any(group.cached_calls for group in groups)
@@ -60,7 +63,8 @@ def scores_table(rows: Sequence[ReportRow], ks: Sequence[int] = (), abstain_weig
         for row in rows
     ]
     # A heading that only some lines have still belongs among the scores.
-    last = ("failed", "errors", "tokens", "cost", *["paid"] * cached, "seconds")
+    prices = ("cost", "paid") if cached else ("cost",)
+    last = ("failed", "errors", "tokens", *prices, "seconds")
     order = [h for h in dict.fromkeys(h for line in lines for h in line.cells) if h not in last] + [*last]
     lines = [replace(line, cells={h: line.cells.get(h, Cell(ABSENT)) for h in order}) for line in lines]
     benchmark = groups[0].benchmark
@@ -167,9 +171,10 @@ def usage_table(rows: Sequence[ReportRow]) -> Table:
 
 def _notes(groups: Sequence[RunGroup], abstain_weight: float) -> list[str]:
     stopped = any(group.manifest.early_stop for group in groups)
+    unit = "episode, or per vote if stopped early" if stopped else "episode"
     notes = [
         "Scores are percentages, ± is the standard deviation over trials, and intervals are clustered by "
-        f"document. Tokens, cost and seconds are per episode{', or per vote if stopped early' * stopped}."
+        f"document. Tokens, cost and seconds are per {unit}."
     ]
     if any(group.cached_calls for group in groups):
         notes.append("They count a cached reply as if it had been asked for again, and 'paid' does not.")
@@ -185,5 +190,6 @@ def _notes(groups: Sequence[RunGroup], abstain_weight: float) -> list[str]:
     if judges := sorted({judge.model for group in groups if (judge := group.manifest.grading.judge)}):
         notes.append(f"Judged by {', '.join(judges)}; 'rule only' is the score without the judge.")
     if abstain_weight != 1:
-        notes.append(f"An abstention's vote weighs {abstain_weight:g}{', or 1 if stopped early' * stopped}.")
+        exception = ", or 1 if stopped early" if stopped else ""
+        notes.append(f"An abstention's vote weighs {abstain_weight:g}{exception}.")
     return notes

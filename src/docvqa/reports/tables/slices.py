@@ -78,7 +78,7 @@ def check_axis(rows: Sequence[ReportRow], key: str) -> None:
 
 
 def pivot_table(rows: Sequence[ReportRow], down: str, across: str) -> Table:
-    """Rows that also differ in something else get lines of their own, so no cell averages two."""
+    """Tabulates scores by two settings. Rows that also differ in a third get lines of their own."""
     rests = [{k: v for k, v in row.parts.items() if not _under(k, down, across)} for row in rows]
     grid: defaultdict[str, dict[str, ReportRow]] = defaultdict(dict)
     for row, rest in zip(rows, rests, strict=True):
@@ -108,7 +108,7 @@ def _line(corner: str, name: Cell, rows: Mapping[str, ReportRow], prefix: str = 
 
 
 def benchmarks_table(rows: Sequence[ReportRow]) -> Table:
-    """A mean is given only to a configuration that has every benchmark, so that all means are comparable."""
+    """Tabulates scores across benchmarks, with a mean only for a configuration that has them all."""
     covered = list(dict.fromkeys(row.group.benchmark for row in rows if row.group.score))
     grid: defaultdict[str, dict[str, ReportRow]] = defaultdict(dict)
     for row in rows:

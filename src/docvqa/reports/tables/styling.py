@@ -16,7 +16,7 @@ _WITHOUT_SCORES = ("usage", "misses", "missed", "crops", "answers")
 
 @dataclass(frozen=True)
 class Style:
-    """`names` gives display names to rows and columns."""
+    """How a report is set out for a paper. `names` gives display names to rows and columns."""
 
     rows: Sequence[str] = ()
     columns: Sequence[str] = ()
@@ -28,7 +28,7 @@ class Style:
 
 
 def rows_called(rows: Sequence[ReportRow], name: str) -> list[ReportRow]:
-    """By its name in the report, or by a run of its own. There is one on each benchmark that has it."""
+    """Finds a row by its name in the report or by one of its runs, on each benchmark that has it."""
 
     def has_run(row: ReportRow) -> bool:
         return any(f"/{run.path.as_posix()}".endswith(f"/{name.strip('/')}") for run in row.group.runs)
@@ -52,7 +52,7 @@ def styled_rows(rows: Sequence[ReportRow], style: Style) -> list[ReportRow]:
 
 
 def styled_tables(tables: Sequence[Table], rows: Sequence[ReportRow], style: Style) -> list[Table]:
-    """A table that has none of the chosen columns keeps all of its own."""
+    """Applies a style to tables. One that has none of the chosen columns keeps all of its own."""
     headings = list(dict.fromkeys(heading for table in tables for heading in table.headings))
     known = [*dict.fromkeys(map(_bare, headings))]
     wanted = [*style.columns, *filter(None, [style.sort])]
@@ -119,7 +119,7 @@ def _styled(table: Table, style: Style, doubts: Mapping[str, str]) -> Table:
 
 
 def _with_best_in_bold(lines: list[Line], heading: str) -> list[Line]:
-    """Values that are printed alike are equally good."""
+    """Sets a column's best value in bold, and any other that is printed alike."""
     best = max(lines, key=lambda line: _merit(line, heading)).cells.get(heading, Cell(ABSENT)).shown
     if len(lines) < 2 or best in (ABSENT, "unscored"):
         return lines
@@ -141,5 +141,5 @@ def _merit(line: Line, heading: str) -> float:
 
 
 def _bare(heading: str) -> str:
-    """Without the number of questions that follows a slice's name."""
+    """Returns a heading without the number of questions that follows a slice's name."""
     return re.sub(r" \([\d,]+\)$", "", heading)

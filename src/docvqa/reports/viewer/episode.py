@@ -56,7 +56,7 @@ class ShownPicture:
 
 
 class EpisodeView:
-    """Its events refer to a picture by its place in `pictures`."""
+    """An episode as the page shows it. Its events refer to a picture by its place in `pictures`."""
 
     def __init__(self, manifest: Manifest, result: Result, record: Record) -> None:
         self.manifest, self.result, self.record = manifest, result, record
@@ -141,11 +141,13 @@ def pages_config(manifest: Manifest) -> PagesConfig:
 
 
 class Originals:
+    """Makes an episode's pictures again from the original documents."""
+
     def __init__(self, run: Run, store: PageStore) -> None:
         self._run, self._manifest, self._store = run, run.manifest, store
 
     async def document(self, episode: EpisodeView) -> FileDocument:
-        """Raises `PageError` unless the files are there and are what the episode was given."""
+        """Returns an episode's document. Raises `PageError` if its files are gone or have changed."""
         item, record = episode.result.item, episode.record
         paths = [Path(file) for file in record.files]
         if not paths or not all(path.is_file() for path in paths):
@@ -159,7 +161,7 @@ class Originals:
         raise PageError("The document has changed since.")
 
     async def picture(self, episode: EpisodeView, shown: ShownPicture, among: int = 1) -> EncodedImage:
-        """`among` is the number of images in the request, which share its limit on bytes."""
+        """Encodes a picture as it was sent, in a request of `among` images that share a limit on bytes."""
         if isinstance(shown.picture, Edited) and not is_stored(self._run, shown.picture.file):
             raise PageError(f"The run does not hold the image {shown.picture.file!r}.")
         limits = _settings(ImageLimits, _at(self._manifest, shown.role, "images")).for_each_of(among)
@@ -176,6 +178,6 @@ def _at(manifest: Manifest, *keys: str) -> Any:
 
 
 def _settings(kind: type[SettingsT], stored: dict[str, Any] | None) -> SettingsT:
-    """How many threads and how much memory to use is never a run's to say."""
+    """Builds settings from a manifest, without those that say how many threads or how much memory to use."""
     names = kind.model_fields.keys() - kind.operational
     return kind(**{name: value for name, value in (stored or {}).items() if name in names})

@@ -63,7 +63,7 @@ def _wrapping(path: Path) -> int:
 
 
 def _shrunk(data: bytes, limit: int) -> bytes:
-    """Empty if nothing worth showing fits."""
+    """Shrinks an image to a JPEG of at most `limit` bytes. It is empty if nothing worth showing fits."""
     if limit <= 0:
         return b""
     with Image.open(io.BytesIO(data)) as stored:

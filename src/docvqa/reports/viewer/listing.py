@@ -24,6 +24,7 @@ from docvqa.storage.locks import is_running
 from docvqa.util.files import safe_name
 
 _SEARCHED_CHARACTERS = 200
+_STOPPED = "This run has stopped. Its command resumes it."
 
 
 def episode_name(result: Result) -> str:
@@ -39,11 +40,13 @@ def verdict(result: Result) -> str:
         return "unscored"
     if result.awaits:
         return "unjudged"
-    return "right" if result.score >= 1 else "partial" if result.score > 0 else "wrong"
+    if result.score >= 1:
+        return "right"
+    return "partial" if result.score > 0 else "wrong"
 
 
 def reason_of(run: Run, result: Result) -> str | None:
-    """Why it missed. That takes its record, so it is no part of the first screen."""
+    """Says why an episode missed. That takes its record, so it is no part of the first screen."""
     with suppress(OSError, ValidationError):
         return miss.reason if (miss := miss_in(run, result)) else None
     return None
@@ -51,12 +54,15 @@ def reason_of(run: Run, result: Result) -> str | None:
 
 def prefixes(runs: Sequence[Run]) -> list[str]:
     """What the names of each run's episodes and images start with."""
-    return [f"runs/{number}/" for number in range(len(runs))] if runs[1:] else [""]
+    return [f"runs/{number}/" for number in range(len(runs))] if len(runs) > 1 else [""]
 
 
 def first_screen(runs: Sequence[Run]) -> tuple[dict[str, Any], list[list[Result]]]:
-    """Of one run, its listing. Of several, theirs and the configurations that they pool into."""
-    if not runs[1:]:
+    """Returns what the page opens on, and each run's results.
+
+    For one run that is its listing. For several it is theirs, and the configurations that they pool into.
+    """
+    if len(runs) == 1:
         results = runs[0].results()
         return listing(runs[0], results), [results]
     rows = rows_of(runs)
@@ -115,7 +121,7 @@ def listing(run: Run, results: Sequence[Result]) -> dict[str, Any]:
         "created": manifest.created,
         "labels": _labels(manifest),
         "setup": manifest.setup,
-        "notes": ["This run has stopped. Its command resumes it."] * stopped + summary.notes,
+        "notes": [_STOPPED, *summary.notes] if stopped else summary.notes,
         "questions": [
             {
                 "key": safe_name(item.id),
@@ -134,7 +140,7 @@ def listing(run: Run, results: Sequence[Result]) -> dict[str, Any]:
 
 
 def _labels(manifest: Manifest) -> dict[str, Any]:
-    """Without the parts that the solver does not use."""
+    """Returns a run's labels, without those of the parts that its solver does not use."""
     unused = {part for part in ("lm", "vlm", "ocr") if not manifest.setup.get(part)}
     labels = {key: name for key, name in manifest.labels.items() if key not in unused}
     diagnostic = manifest.setup.get("diagnostic", "none")

@@ -20,7 +20,7 @@ _PNG_PIXELS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
 
 
 def pixels_only(data: bytes) -> tuple[bytes, str]:
-    """Returns the new file and its MIME type. Raises `OSError` if `data` is no image."""
+    """Returns an image file without its metadata, and its MIME type. Raises `OSError` if it is no image."""
     if data.startswith(_JPEG_START):
         return b"".join([_JPEG_START, *_jpeg_segments(data), _JPEG_END]), "image/jpeg"
     if data.startswith(_PNG_START):
@@ -33,7 +33,7 @@ def pixels_only(data: bytes) -> tuple[bytes, str]:
 
 
 def _jpeg_segments(data: bytes) -> Iterator[bytes]:
-    """Up to the end of the first picture, after which a phone may put others, or a video."""
+    """Yields the segments of the first picture, after which a phone may put others, or a video."""
     end = len(_JPEG_START)
     while (marker := _JPEG_MARKER.search(data, end)) and marker[0] != _JPEG_END:
         end = marker.end() + int.from_bytes(data[marker.end() : marker.end() + 2])
@@ -45,7 +45,7 @@ def _jpeg_segments(data: bytes) -> Iterator[bytes]:
 
 
 def _png_chunks(data: bytes) -> Iterator[bytes]:
-    """A chunk is 4 bytes of length, 4 of type, its content, and 4 of checksum."""
+    """Yields the chunks that hold pixels. Each is 4 bytes of length, 4 of type, content, and a checksum."""
     start, kind = len(_PNG_START), b""
     while start < len(data) and kind != b"IEND":
         kind, end = data[start + 4 : start + 8], start + 12 + int.from_bytes(data[start : start + 4])

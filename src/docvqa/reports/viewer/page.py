@@ -51,7 +51,7 @@ def is_report(content: bytes) -> bool:
 
 
 def blob(name: str, data: bytes, mime: str = "application/zlib") -> str:
-    """In base64, so nothing in a run can close the element."""
+    """Wraps data in an element of the page. It is in base64, so nothing in a run can close the element."""
     return f'<script type="{mime}" data-name="{escape(name)}">{b64encode(data).decode()}</script>'
 
 

@@ -43,7 +43,7 @@ class _Episode(NamedTuple):
 
 
 def write_report(runs: Run | Sequence[Run], target: Path, megabytes: float = DEFAULT_MEGABYTES) -> list[str]:
-    """Returns what had to give way to the budget, which the report also says."""
+    """Writes the runs as one HTML file, and returns notes on what had to give way to its budget."""
     runs = [runs] if isinstance(runs, Run) else runs
     stamp, (listed, results) = _stamp(runs[0]), first_screen(runs)
     episodes = [
@@ -78,7 +78,7 @@ def write_report(runs: Run | Sequence[Run], target: Path, megabytes: float = DEF
 
 
 def refresh_report(run: Run) -> Path | None:
-    """The run's own report, once its derived files are written. None if that would keep the user waiting."""
+    """Brings a run's own report up to date. Returns None if that would keep the user waiting."""
     target = run.path / REPORT
     if target.exists():
         expected = opening(_stamp(run)).encode()
@@ -104,7 +104,7 @@ def _is_cheap(run: Run) -> bool:
 
 
 def _stamp(run: Run) -> str:
-    """Changes with any episode, score or question, and reads no record."""
+    """Returns a hash that changes with any episode, score or question. It reads no record."""
     digest = hashlib.sha256()
     for path in (run.path / name for name in ("summary.json", "results.jsonl", "questions.jsonl")):
         digest.update(path.read_bytes() if path.exists() else b"")
@@ -112,7 +112,7 @@ def _stamp(run: Run) -> str:
 
 
 def _steps(episodes: Sequence[_Episode], room: int) -> tuple[list[str], set[str]]:
-    """As many as fit, and the images that they use: early trials first, and misses before the rest."""
+    """Packs the episodes that fit, and names their images. Early trials and then misses go first."""
     blobs: list[str] = []
     files: set[str] = set()
     for one in sorted(episodes, key=lambda one: (one.result.outcome.trial, verdict(one.result) == "right")):
@@ -134,7 +134,10 @@ def _packed(name: str, content: dict[str, Any]) -> str:
 
 
 def closing_report(run: Run) -> Path | None:
-    """Call it with the shard's lock released. Only the last shard writes, and a failure spoils no run."""
+    """Writes a run's report when its last shard has ended. A failure is only logged.
+
+    Call it with the shard's lock released.
+    """
     try:
         with shared_files_lock(run.path):
             # From the file, since another shard may have closed after this one did.

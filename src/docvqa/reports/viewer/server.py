@@ -37,7 +37,7 @@ _FRESH_SECONDS = 2
 
 @asynccontextmanager
 async def serving(runs: Run | Sequence[Run], port: int = 0) -> AsyncIterator[str]:
-    """Yields the address, with a new token in it. Port 0 is any free one."""
+    """Serves the runs, and yields the address with a new token in it. Port 0 is any free one."""
     with ExitStack() as stack:
         cache = Path(
             stack.enter_context(TemporaryDirectory(prefix="docvqa-view-", ignore_cleanup_errors=True))
@@ -101,7 +101,7 @@ class _Site:
         return application
 
     def _survey(self) -> bytes:
-        """The runs as they are now. Only records that are new or changed are read."""
+        """Lists the runs as they are now. Only records that are new or changed are read."""
         runs = [served.reopened() for served in self._served.values()]
         listed, results = first_screen(runs)
         for served, run, own in zip(self._served.values(), runs, results, strict=True):
