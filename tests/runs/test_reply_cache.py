@@ -17,7 +17,7 @@ from docvqa.cli.main import application
 from docvqa.cli.output.summary import print_summary
 from docvqa.core.errors import SetupError
 from docvqa.core.models import Choice, Reply, Usage
-from docvqa.models import reply_cache
+from docvqa.models import ModelPool, reply_cache
 from docvqa.runner.runtime import Runtime
 from tests.release import scenario
 from tests.support.lab import (
@@ -323,7 +323,7 @@ async def test_cached_seconds_count_as_if_waited_for_and_a_batch_counts_once(lab
         "batch_look([(pages[0], query) for query in 'abc']); SUBMIT(1) if 'x' in dir() else 0; x = 1"
     )
     models = {"lm": Slow(config.lm.images, batch), "vlm": Slow(config.vlm.images, "red")}
-    monkeypatch.setattr(Runtime, "connect", lambda self, role, model: models[role])
+    monkeypatch.setattr(ModelPool, "connect", lambda self, model, role: models[role])
     async with Runtime(config) as runtime:
         first, second = [await runtime.run_episode(runtime.selection.samples[0]) for _ in range(2)]
     assert scenario.counts(second) == scenario.counts(first) and second.exhausted == first.exhausted
@@ -380,7 +380,7 @@ async def test_a_local_model_is_known_by_its_files(lab, monkeypatch, name):
     adapter.write_text(json.dumps({"base_model_name_or_path": str(weights.parent)}))
     config = lab.job(ONE_CALL, *BOTH, f"vlm.model=embedded/{lab.folder / name}").config
     model, calls = Slow(config.vlm.images, "red"), []
-    monkeypatch.setattr(Runtime, "connect", lambda self, role, config: model)
+    monkeypatch.setattr(ModelPool, "connect", lambda self, config, role: model)
     for content in (b"first", b"first", b"other"):
         weights.write_bytes(content)
         async with Runtime(config) as runtime:

@@ -3,10 +3,11 @@
 import asyncio
 import math
 import time
-from collections import OrderedDict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from functools import cached_property
+
+from cachetools import LRUCache
 
 REST_SECONDS = 10
 WARN_EVERY_SECONDS = 30
@@ -76,18 +77,15 @@ class Replicas:
 
     def __init__(self, endpoints: Sequence[Endpoint]) -> None:
         self._endpoints = endpoints
-        self._homes: OrderedDict[str, Endpoint] = OrderedDict()
+        self._homes: LRUCache[str, Endpoint] = LRUCache(REMEMBERED_AFFINITIES)
 
     def pick(self, affinity: str) -> Endpoint:
         if affinity in self._homes:
-            self._homes.move_to_end(affinity)
             return self._homes[affinity]
         best = min(self._endpoints, key=lambda e: (e.failed_at if e.resting else -math.inf, e.load, e.picks))
         best.picks += 1
         if affinity:
             self._homes[affinity] = best
-            if len(self._homes) > REMEMBERED_AFFINITIES:
-                self._homes.popitem(last=False)
         return best
 
     def failed(self, endpoint: Endpoint, affinity: str) -> None:
