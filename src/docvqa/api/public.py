@@ -7,35 +7,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from docvqa.api.ask import Asked, Place, answer_of, new_run_id, question_job
+from docvqa.api.ask import Asked, answer_of, new_run_id, question_job
 from docvqa.benchmarks.in_memory import document_files
 from docvqa.config.arguments import Data, FilePath, composed_from, evaluation_job
 from docvqa.config.schema import Job, RunConfig
-from docvqa.core.errors import DocvqaError
 from docvqa.reports.misses import miss_in
 from docvqa.reports.summary import result_row, summarise
 from docvqa.runner.evaluation import RunReport, run_evaluation
-from docvqa.runner.runtime import Runtime
 from docvqa.runner.scheduler import RunHooks
 from docvqa.storage import Result
 from docvqa.storage.find import find_runs
-from docvqa.training.env import Env
 
 if TYPE_CHECKING:
     from PIL.Image import Image
-
-__all__ = [
-    "Asked",
-    "DocvqaError",
-    "Env",
-    "Place",
-    "Results",
-    "Runtime",
-    "ask",
-    "evaluate",
-    "load_config",
-    "load_run",
-]
 
 log = logging.getLogger(__name__)
 

@@ -98,7 +98,7 @@ def import_submission(path: Path, job: Job) -> Run:
     writer = RunWriter(run, job.redactor())
     with claim(run.path, Shard()), shared_files_lock(run.path):
         writer.describe(
-            manifest, {s.item.id: s.item for s in selection.samples}, f"# Imported from {path.name}\n"
+            manifest, {s.item.id: s.item for s in selection.samples}, {"imported_from": path.name}
         )
         stored = {outcome.question_id for outcome in run.episodes.outcomes()}
         for sample in selection.samples:

@@ -61,6 +61,6 @@ def check_unchanged(run: Run, then: Experiment, now: Experiment, allow_code_chan
 
 
 def in_words(mismatch: Mismatch) -> str:
-    if mismatch.values is None:
+    if mismatch.kind == "prompt" or not mismatch.values:
         return f"the {mismatch.kind} '{mismatch.key}' was edited"
     return "{} was {} and is now {}".format(mismatch.key, *mismatch.values)

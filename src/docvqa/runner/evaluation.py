@@ -17,7 +17,7 @@ from docvqa.runner.open_run import open_run
 from docvqa.runner.resume import pending, shard_samples
 from docvqa.runner.runtime import Runtime
 from docvqa.runner.scheduler import RunHooks, Scheduler, StopReason
-from docvqa.runner.tracing import traced
+from docvqa.runner.tracing import tracing
 from docvqa.storage import Run
 from docvqa.storage.early_stop import skipped
 from docvqa.storage.locks import shared_files_lock
@@ -66,7 +66,7 @@ async def evaluate_on(
 ) -> RunReport:
     """Runs the episodes that the job's run lacks. The runtime must have the job's solver and models."""
     config, run = job.config, Run(job.config.run_path)
-    with open_run(run, job, runtime.pool) as opened, traced(hooks, config, opened.redact) as hooks:
+    with open_run(run, job, runtime.pool) as opened, tracing(config, opened.redact) as tracers:
         services = opened.begin(runtime.services, selection, prompts)
         samples = shard_samples(selection.samples, config.shard)
         mine = {sample.item.id: sample.document for sample in samples}
@@ -80,7 +80,7 @@ async def evaluate_on(
         ]
         check_open_files(min(len(missing), config.max_concurrency), Feature.SANDBOX in config.uses)
         hooks.begin(done, len(missing))
-        scheduler = Scheduler(services, opened.writer, hooks)
+        scheduler = Scheduler(services, opened.writer, hooks, tracers)
         with stopping_on_signals(scheduler.stop):
             await scheduler.run(missing, done, config.max_concurrency)
             report = _close(run, config, mine, scheduler.stopped)

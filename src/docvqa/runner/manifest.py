@@ -8,15 +8,12 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-import yaml
-
 from docvqa.benchmarks import Selection
 from docvqa.config.schema import Job
 from docvqa.core.fingerprint import describe, fingerprint
 from docvqa.core.solver import Feature
 from docvqa.prompts import Prompts
 from docvqa.runner.judge import with_reviewers
-from docvqa.runner.resume import RunRequest, shard_samples
 from docvqa.sandbox import ProcessSandbox
 from docvqa.storage import Manifest
 from docvqa.storage.format import Environment, storable
@@ -54,7 +51,7 @@ def git_revision() -> str | None:
         return None
 
 
-def run_request(job: Job, selection: Selection, sandbox: ProcessSandbox, redact: Redactor) -> RunRequest:
+def manifest_of(job: Job, selection: Selection, sandbox: ProcessSandbox, redact: Redactor) -> Manifest:
     config, setup = job.config, describe(job.config.setup)
     environment = Environment(
         packages=package_versions(),
@@ -62,7 +59,7 @@ def run_request(job: Job, selection: Selection, sandbox: ProcessSandbox, redact:
         dataset_revision=selection.revision,
         sandbox=sandbox.in_force if Feature.SANDBOX in config.uses else {},
     )
-    manifest = Manifest(
+    return Manifest(
         run_id=config.run_id,
         created=datetime.now(UTC),
         fingerprint=fingerprint(setup),
@@ -80,9 +77,4 @@ def run_request(job: Job, selection: Selection, sandbox: ProcessSandbox, redact:
         code=code_digests(config.solver, config.setup.ocr),
         list_form=config.data.rules.lists,
         split_texts=selection.split_texts,
-    )
-    config_yaml = yaml.safe_dump(redact.config(dict(job.composed)), sort_keys=False, allow_unicode=True)
-    mine = shard_samples(selection.samples, config.shard)
-    return RunRequest(
-        manifest, config.setup, config_yaml, selection.samples, mine, config.redo, config.allow_code_change
     )

@@ -14,7 +14,7 @@ from docvqa.pages import PageStore
 from docvqa.prompts import Prompts
 from docvqa.runner.episode import Services
 from docvqa.runner.judge import JudgeRunner
-from docvqa.runner.manifest import run_request
+from docvqa.runner.manifest import manifest_of
 from docvqa.runner.resume import check_place, start
 from docvqa.runner.runtime import require_price
 from docvqa.storage import Result, Run
@@ -47,7 +47,8 @@ class OpenRun:
             for role, model in config.used_models.items():
                 require_price(services.models[role], model, role)
         templates = Prompts(config.prompt_dir, prompts)
-        start(self.writer, run_request(self.job, selection, services.sandbox, self.redact), templates)
+        manifest = manifest_of(self.job, selection, services.sandbox, self.redact)
+        start(self.writer, self.job, manifest, selection.samples, templates)
         return replace(
             services,
             models=self.account.metered(services.models),

@@ -6,14 +6,14 @@ import secrets
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from docvqa.config.schema import Job
 from docvqa.core.errors import PageError, SetupError
 from docvqa.core.questions import Item, Sample
-from docvqa.core.settings import Settings
 from docvqa.prompts import Prompts
 from docvqa.runner.changes import as_asked_now, check_unchanged
 from docvqa.storage import Manifest, Outcome, Run, upgrade
@@ -28,19 +28,6 @@ from docvqa.util.strings import join_truncated, pluralise
 log = logging.getLogger(__name__)
 
 _LEFT_BY_A_START = re.compile(r"\..*|locks|run(\.shard-\d+-of-\d+)?\.log")
-
-
-@dataclass(frozen=True)
-class RunRequest:
-    """What this invocation asks for. `samples` are all the questions wanted, and `mine` this shard's."""
-
-    manifest: Manifest
-    setup: Settings
-    config_yaml: str
-    samples: Sequence[Sample]
-    mine: Sequence[Sample]
-    redo: Sequence[str]
-    allow_code_change: bool
 
 
 def check_place(run: Run, run_id: str) -> None:
@@ -68,35 +55,49 @@ def is_ours(folder: Path) -> bool:
     return not others or ((folder / "locks" / "shared.lock").exists() and not runs_under(folder))
 
 
-def start(writer: RunWriter, request: RunRequest, prompts: Prompts) -> None:
-    run = writer.run
-    if unknown := sorted(set(request.redo) - set(request.manifest.wanted)):
+def start(
+    writer: RunWriter, job: Job, manifest: Manifest, samples: Sequence[Sample], prompts: Prompts
+) -> None:
+    """Starts or resumes the run. `samples` are all the questions wanted, of every shard."""
+    run, config = writer.run, job.config
+    if unknown := sorted(set(config.redo) - set(manifest.wanted)):
         raise SetupError(
             f"redo names questions that are not among those asked for: {join_truncated(unknown)}."
         )
-    mine = {sample.item.id for sample in request.mine}
-    redo = mine.intersection(request.redo)
+    mine = {sample.item.id for sample in shard_samples(samples, config.shard)}
+    redo = mine.intersection(config.redo)
     run.check_format()
     outcomes = run.episodes.outcomes()
     if outcomes and not run.exists:
         raise SetupError(f"{run.path} has episodes but no manifest.json. Restore it, or use a new run_id.")
+    items = {sample.item.id: sample.item for sample in samples}
+
+    def check(run: Run, finished: Sequence[Outcome]) -> tuple[Experiment, Experiment]:
+        then = Experiment.of_run(run, finished)
+        edited = dict.fromkeys(prompts.changed_by_user(run.prompts()), "another text")
+        asked = as_asked_now(samples, mine, then)
+        now = replace(
+            Experiment.of_manifest(manifest, edited), settings=config.setup, asked=asked, wanted=items
+        )
+        check_unchanged(run, then, now, config.allow_code_change)
+        return then, now
+
     if begun := _any_final(outcomes):
-        finished = [one for one in outcomes if one.final and one.question_id not in request.redo]
-        _checked(run, finished, request, prompts)
+        finished = [one for one in outcomes if one.final and one.question_id not in config.redo]
+        check(run, finished)
 
     with shared_files_lock(run.path):
         alone = len(running_shards(run.path)) <= 1
         earlier = Run(run.path)
-        manifest, items = request.manifest, {sample.item.id: sample.item for sample in request.samples}
         # With no result yet there is nothing to mix up, so a mistyped model name can simply be corrected.
         # Another shard may have finished an episode since the look above.
         settled = begun or not alone or _any_final(run.episodes.outcomes())
         if earlier.exists and settled:
-            then, now = _checked(earlier, (), request, prompts)
+            then, now = check(earlier, ())
             prompts.adopt(earlier.prompts())
             _note_new_gold(then.keys_that_differ(now, "gold", "no_gold"))
             # Until its own shard sets a question's records aside, they belong to the question as it was.
-            theirs = {key: earlier.items[key] for key in set(request.redo) - mine if key in earlier.items}
+            theirs = {key: earlier.items[key] for key in set(config.redo) - mine if key in earlier.items}
             items = earlier.items | items | theirs
             manifest = _continued(earlier, manifest, items, outcomes, then.keys_that_differ(now, "code"))
         else:
@@ -111,29 +112,13 @@ def start(writer: RunWriter, request: RunRequest, prompts: Prompts) -> None:
         again = [outcome for outcome in outcomes if outcome.question_id in redo]
         # First, so that a crash cannot leave an old answer under a new question.
         writer.set_aside(outcome.key for outcome in again)
-        writer.describe(_with_redo(manifest, again), items, request.config_yaml)
+        writer.describe(_with_redo(manifest, again), items, job.composed)
         if alone:
             writer.remove_partial_files()
 
 
 def _any_final(outcomes: Sequence[Outcome]) -> bool:
     return any(outcome.final for outcome in outcomes)
-
-
-def _checked(
-    run: Run, finished: Sequence[Outcome], request: RunRequest, prompts: Prompts
-) -> tuple[Experiment, Experiment]:
-    """The run's experiment and the request's, if the second can go on from the first."""
-    then = Experiment.of_run(run, finished)
-    now = replace(
-        Experiment.of_manifest(request.manifest),
-        settings=request.setup,
-        prompts=dict.fromkeys(prompts.changed_by_user(run.prompts())),
-        asked=as_asked_now(request.samples, {sample.item.id for sample in request.mine}, then),
-        wanted={sample.item.id: sample.item for sample in request.samples},
-    )
-    check_unchanged(run, then, now, request.allow_code_change)
-    return then, now
 
 
 def _note_new_gold(changed: set[str]) -> None:

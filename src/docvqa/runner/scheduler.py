@@ -66,6 +66,7 @@ class Scheduler:
     services: Services
     writer: RunWriter
     hooks: RunHooks
+    tracers: Sequence[RunHooks] = ()
     stopped: StopReason | None = None
 
     def __post_init__(self) -> None:
@@ -173,7 +174,8 @@ class Scheduler:
         result = self._grader.result(sample.item, self.writer.save(record).outcome())
         if self.writer.run.manifest.early_stop and record.final:
             self._final.setdefault(record.question_id, []).append(result)
-        self.hooks.finished(result)
+        for hooks in (*self.tracers, self.hooks):
+            hooks.finished(result)
         self._warning.add(record)
 
     def _circuit_breaker(self, problem: Exception | None) -> None:
@@ -186,6 +188,7 @@ class Scheduler:
                 self.stop(StopReason("fault", f"{self._errors} episodes in a row ended in errors. {problem}"))
 
     def _on_event(self, spec: EpisodeSpec, event: Event) -> None:
-        self.hooks.event(spec, event)
+        for hooks in (*self.tracers, self.hooks):
+            hooks.event(spec, event)
         if isinstance(event, Call):
             self.writer.note_served(event.role, event.model)

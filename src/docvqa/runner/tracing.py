@@ -8,6 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -55,7 +56,8 @@ def _collectors() -> list[_Collector]:
 
 
 @contextmanager
-def traced(hooks: RunHooks, config: RunConfig, redact: Callable[[str], str]) -> Iterator[RunHooks]:
+def tracing(config: RunConfig, redact: Callable[[str], str]) -> Iterator[list[RunHooks]]:
+    """Gives the hooks that send traces to each collector."""
     collectors = _collectors()
     for name in set(config.trace_text).difference(collector.name for collector in collectors):
         needs = _OTLP[1] if name == "otlp" else ", ".join(_LANGFUSE)
@@ -64,10 +66,10 @@ def traced(hooks: RunHooks, config: RunConfig, redact: Callable[[str], str]) -> 
         log.warning("No traces are sent. %s", missing_extra("The trace collector", "traces"))
         collectors = []
     with ExitStack() as stack:
-        for collector in collectors:
-            tracer = stack.enter_context(_tracer(collector))
-            hooks = SpanHooks(hooks, tracer, config, redact, with_text=collector.name in config.trace_text)
-        yield hooks
+        yield [
+            SpanHooks(stack.enter_context(_tracer(one)), config, redact, one.name in config.trace_text)
+            for one in collectors
+        ]
 
 
 @contextmanager
@@ -100,43 +102,27 @@ def _began(at: int, event: Event) -> int:
     return at - _nanoseconds(event.seconds) if isinstance(event, Call) else at
 
 
+@dataclass
 class SpanHooks(RunHooks):
-    """Sends an episode's spans when it ends, and passes everything on to `inner`.
+    """Sends an episode's spans when it ends. Only `with_text` do they hold any text of it."""
 
-    Unless it is `with_text`, spans hold no question, answer, reply or error message.
-    """
+    tracer: "Tracer"
+    config: RunConfig
+    redact: Callable[[str], str]
+    with_text: bool
 
-    def __init__(
-        self,
-        inner: RunHooks,
-        tracer: "Tracer",
-        config: RunConfig,
-        redact: Callable[[str], str],
-        with_text: bool,
-    ) -> None:
-        self._with_text = with_text
-        self._inner, self._tracer, self._config, self._redact = inner, tracer, config, redact
+    def __post_init__(self) -> None:
         self._events: defaultdict[EpisodeKey, list[_Timed]] = defaultdict(list)
-
-    def begin(self, done: Sequence[Result], pending: int) -> None:
-        self._inner.begin(done, pending)
 
     def event(self, spec: EpisodeSpec, event: Event) -> None:
         self._events[spec.key].append((time.time_ns(), event))
-        self._inner.event(spec, event)
-
-    def skipped(self, episodes: int) -> None:
-        self._inner.skipped(episodes)
-
-    def pages_read(self, done: int, total: int) -> None:
-        self._inner.pages_read(done, total)
 
     def finished(self, result: Result) -> None:
         from opentelemetry.trace import StatusCode
 
         outcome = result.outcome
         attributes = {
-            "session.id": self._config.run_id,
+            "session.id": self.config.run_id,
             "docvqa.question_id": outcome.question_id,
             "docvqa.trial": outcome.trial,
             "docvqa.status": outcome.status,
@@ -146,7 +132,7 @@ class SpanHooks(RunHooks):
         }
         episode = self._start("episode", None, _nanoseconds(outcome.started.timestamp()), attributes)
         if not outcome.final:
-            episode.set_status(StatusCode.ERROR, outcome.error if self._with_text else None)
+            episode.set_status(StatusCode.ERROR, outcome.error if self.with_text else None)
         steps: defaultdict[tuple[str, int], list[_Timed]] = defaultdict(list)
         for at, event in self._events.pop(outcome.key, []):
             if isinstance(event, Call | Step | Observation):
@@ -154,7 +140,6 @@ class SpanHooks(RunHooks):
         for events in steps.values():
             self._step(episode, events)
         episode.end()
-        self._inner.finished(result)
 
     def _step(self, episode: "Span", events: Sequence[_Timed]) -> None:
         _, first = events[0]
@@ -174,7 +159,7 @@ class SpanHooks(RunHooks):
         step.end(events[-1][0])
 
     def _call_attributes(self, call: Call) -> dict[str, Any]:
-        model = self._config.used_models.get(call.role)
+        model = self.config.used_models.get(call.role)
         return {
             "gen_ai.operation.name": "chat",
             "gen_ai.request.model": model.model if model and call.usage.calls else None,
@@ -190,9 +175,9 @@ class SpanHooks(RunHooks):
         from opentelemetry.trace import set_span_in_context
 
         kept = {
-            key: well_formed(self._redact(value)) if isinstance(value, str) else value
+            key: well_formed(self.redact(value)) if isinstance(value, str) else value
             for key, value in attributes.items()
-            if value is not None and (self._with_text or key not in _TEXT_ATTRIBUTES)
+            if value is not None and (self.with_text or key not in _TEXT_ATTRIBUTES)
         }
         context = set_span_in_context(parent) if parent else Context()
-        return self._tracer.start_span(name, context, start_time=at, attributes=kept)
+        return self.tracer.start_span(name, context, start_time=at, attributes=kept)

@@ -7,11 +7,10 @@ mismatch that they cannot accept.
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from typing import Any, Literal, NamedTuple, get_args
 
 from docvqa.core.fingerprint import changes, orders
-from docvqa.core.questions import Gold, Grading, Item, Reviewer
+from docvqa.core.questions import Gold, Item, Reviewer
 from docvqa.core.settings import Settings
 from docvqa.scoring import is_shipped
 from docvqa.storage import upgrade
@@ -19,10 +18,7 @@ from docvqa.storage.directory import Run
 from docvqa.storage.format import Manifest, Outcome
 from docvqa.storage.results import Result
 
-Kind = Literal[
-    "setting", "prompt", "code", "edited", "served",
-    "question", "shown", "gold", "no_gold", "scoring", "stopping"
-]  # fmt: skip
+Kind = Literal["setting", "prompt", "code", "history", "question", "shown", "gold", "no_gold", "scoring"]
 
 TO_POOL: tuple[Kind, ...] = get_args(Kind)
 TO_RESUME: tuple[Kind, ...] = ("setting", "prompt", "code", "question", "shown")
@@ -33,7 +29,7 @@ TO_FORECAST: tuple[Kind, ...] = ("setting",)
 class Mismatch(NamedTuple):
     """One thing that differs. `key` names it: a setting, a template, a file, a model or a question's id.
 
-    `values` are the two sides' in words, if they can be shown. For a question, `part` is what differs in it.
+    `values` are the two sides' in words. For a question, `part` is what differs in it.
     """
 
     kind: Kind
@@ -68,43 +64,48 @@ class Experiment:
     setup: Mapping[str, Any]
     fingerprint: str
     settings: Settings | None = None
-    list_form: str | None = None
-    prompts: Mapping[str, str | None] = field(default_factory=dict)
+    # Single values that must agree, each under its kind and its name.
+    facts: Mapping[tuple[Kind, str], str] = field(default_factory=dict)
     code: Mapping[str, str] | None = None
-    # When the run was created, if its code was edited on the way. It is then no trial of either version.
-    edited: datetime | None = None
-    served: Mapping[str, str] = field(default_factory=dict)
     asked: Mapping[str, AskedQuestion] = field(default_factory=dict)
     wanted: Mapping[str, Item] = field(default_factory=dict)
     # The digest of each question's text in the whole split.
     texts: Mapping[str, str] = field(default_factory=dict)
-    grading: Grading | None = None
     # What a scorer of the user's own gave each question and answer, since it may be edited under one name.
     own_scores: Mapping[tuple[str, str, str | None], float] = field(default_factory=dict)
-    # Whether partial credit stood, for the answers that had some and that the judge rejected.
-    credit_stood: frozenset[bool] = frozenset()
-    stopping: str | None = None
 
     @classmethod
-    def of_manifest(cls, manifest: Manifest) -> "Experiment":
-        return cls(
-            setup=manifest.setup,
-            fingerprint=manifest.fingerprint,
-            list_form=manifest.list_form,
-            code=manifest.code,
-            edited=manifest.created if manifest.edited_code else None,
-            served=manifest.served,
-            grading=manifest.grading,
-            stopping=manifest.early_stop and f"{manifest.early_stop}@{manifest.trials}",
-        )
+    def of_manifest(cls, manifest: Manifest, prompts: Mapping[str, str] | None = None) -> "Experiment":
+        grading = manifest.grading
+        facts: dict[tuple[Kind, str], str | None] = {
+            ("setting", "the scorer's form of lists"): manifest.list_form,
+            # A run whose code was edited on the way is no trial of either version.
+            ("history", "edited code"): str(manifest.edited_code and manifest.created),
+            ("history", "early_stop"): manifest.stopping or "none",
+            ("scoring", "the scorer"): grading.scorer,
+            ("scoring", "the metric"): grading.metric,
+            ("scoring", "the extractor"): _called(grading.extractor),
+            ("scoring", "the judge"): _called(grading.judge),
+            ("scoring", "whether the judge sees the page"): str(grading.judge_sees_page)
+            if grading.judge
+            else None,
+        }
+        facts |= {("history", f"the model behind {role}"): name for role, name in manifest.served.items()}
+        facts |= {("prompt", name): text for name, text in (prompts or {}).items()}
+        known = {key: value for key, value in facts.items() if value is not None}
+        return cls(manifest.setup, manifest.fingerprint, facts=known, code=manifest.code)
 
     @classmethod
     def of_run(cls, run: Run, outcomes: Iterable[Outcome], results: Sequence[Result] = ()) -> "Experiment":
         manifest = run.manifest
         by_own_scorer = () if is_shipped(manifest.grading.scorer) else results
+        base = cls.of_manifest(manifest, {name: kept.text for name, kept in run.prompts().items()})
+        facts = dict(base.facts)
+        if rejected := next((r for r in results if r.verdict is False and r.rule_score), None):
+            facts["scoring", "whether partial credit stands after the judge's no"] = str(bool(rejected.score))
         return replace(
-            cls.of_manifest(manifest),
-            prompts={name: kept.text for name, kept in run.prompts().items()},
+            base,
+            facts=facts,
             asked=_asked(run, outcomes),
             wanted={key: run.items[key] for key in manifest.wanted if key in run.items},
             texts=dict(zip(manifest.split_ids, manifest.split_texts, strict=False)),
@@ -113,41 +114,41 @@ class Experiment:
                 for result in by_own_scorer
                 if result.rule_score is not None and result.awaits != "scorer"
             },
-            credit_stood=frozenset(bool(r.score) for r in results if r.verdict is False and r.rule_score),
         )
+
+    @property
+    def prompts(self) -> dict[str, str]:
+        return {name: text for (kind, name), text in self.facts.items() if kind == "prompt"}
 
     def pooled_with(self, other: "Experiment") -> "Experiment":
         """All that is known of two experiments that have no mismatch."""
         return replace(
             self,
-            list_form=self.list_form or other.list_form,
-            prompts={**self.prompts, **other.prompts},
+            facts={**self.facts, **other.facts},
             code=other.code if self.code is None else self.code,
-            served={**self.served, **other.served},
             asked={**self.asked, **other.asked},
             wanted={**self.wanted, **other.wanted},
             texts={**self.texts, **other.texts},
             own_scores={**self.own_scores, **other.own_scores},
-            credit_stood=self.credit_stood | other.credit_stood,
         )
 
     def mismatches(self, other: "Experiment", kinds: Collection[Kind]) -> Iterator[Mismatch]:
         """Lists the differences of those kinds, and looks for each only when it is asked for."""
         finders = {
             "setting": self._settings,
-            "prompt": self._prompts,
             "code": self._code,
-            "edited": self._edited,
-            "served": self._served,
             "question": self._questions,
             "shown": self._shown,
             "gold": self._golds,
             "no_gold": self._missing_golds,
-            "scoring": self._scoring,
-            "stopping": self._stopping,
+            "scoring": self._own_scores,
         }
         for kind in kinds:
-            yield from finders[kind](other)
+            if kind in finders:
+                yield from finders[kind](other)
+            for key, ours in self.facts.items():
+                if key[0] == kind and (theirs := other.facts.get(key, ours)) != ours:
+                    yield Mismatch(*key, (ours, theirs))
 
     def keys_that_differ(self, other: "Experiment", *kinds: Kind) -> set[str]:
         return {mismatch.key for mismatch in self.mismatches(other, kinds)}
@@ -162,27 +163,11 @@ class Experiment:
         for path, theirs in orders(other.setup).items():
             if (ours := our_orders.get(path, theirs)) != theirs and sorted(ours) == sorted(theirs):
                 yield Mismatch("setting", f"the order of {path}", (", ".join(ours), ", ".join(theirs)))
-        if self.list_form and other.list_form and self.list_form != other.list_form:
-            yield Mismatch("setting", "the scorer's form of lists", (self.list_form, other.list_form))
-
-    def _prompts(self, other: "Experiment") -> Iterator[Mismatch]:
-        for name, text in self.prompts.items():
-            if other.prompts.get(name, text) != text:
-                yield Mismatch("prompt", name)
 
     def _code(self, other: "Experiment") -> Iterator[Mismatch]:
         if self.code is not None and other.code is not None:
             for file in sorted({file for file, _ in self.code.items() ^ other.code.items()}):
                 yield Mismatch("code", file)
-
-    def _edited(self, other: "Experiment") -> Iterator[Mismatch]:
-        if self.edited != other.edited:
-            yield Mismatch("edited", "the code")
-
-    def _served(self, other: "Experiment") -> Iterator[Mismatch]:
-        for model, name in self.served.items():
-            if (theirs := other.served.get(model, name)) != name:
-                yield Mismatch("served", model, (name, theirs))
 
     def _questions(self, other: "Experiment") -> Iterator[Mismatch]:
         """The ids that either side asked, and that stand for another text or document in the other."""
@@ -227,31 +212,12 @@ class Experiment:
             if (theirs := other.wanted.get(key)) and theirs.text == ours.text:
                 yield key, ours.gold, theirs.gold
 
-    def _scoring(self, other: "Experiment") -> Iterator[Mismatch]:
-        ours, theirs = self.grading, other.grading
-        if ours is None or theirs is None:
-            return
-        parts = [
-            p for p in ("scorer", "metric", "extractor", "judge") if getattr(ours, p) != getattr(theirs, p)
-        ]
-        for part in parts:
-            values = _called(getattr(ours, part)), _called(getattr(theirs, part))
-            yield Mismatch("scoring", f"the {part}", values)
-        if ours.judge and theirs.judge and ours.judge_sees_page != theirs.judge_sees_page:
-            yield Mismatch("scoring", "whether the judge sees the page")
-        if parts:
-            return
-        if len(self.credit_stood | other.credit_stood) > 1:
-            yield Mismatch("scoring", "whether partial credit stands after the judge's no")
-        rescored = {
+    def _own_scores(self, other: "Experiment") -> Iterator[Mismatch]:
+        ids = {
             case[0] for case, score in self.own_scores.items() if other.own_scores.get(case, score) != score
         }
-        if rescored and (ids := sorted(rescored - self.keys_that_differ(other, "gold"))):
-            yield Mismatch("scoring", f"the scorer's code, which gave one answer two scores ({ids[0]})")
-
-    def _stopping(self, other: "Experiment") -> Iterator[Mismatch]:
-        if self.stopping != other.stopping:
-            yield Mismatch("stopping", "early_stop", (self.stopping or "none", other.stopping or "none"))
+        if ids and (ids := ids - self.keys_that_differ(other, "gold")):
+            yield Mismatch("scoring", f"the scorer's code, which gave one answer two scores ({min(ids)})")
 
 
 def _asked(run: Run, outcomes: Iterable[Outcome]) -> dict[str, AskedQuestion]:
@@ -265,10 +231,7 @@ def _asked(run: Run, outcomes: Iterable[Outcome]) -> dict[str, AskedQuestion]:
             # An error may be left from before its question was edited, so the final episodes speak for it.
             speaking = [outcome for outcome in own if outcome.final] or own
             digests = dict.fromkeys(upgrade.document_digest(one, item, manifest) for one in speaking)
-            # A known digest says more than one that can only be compared with it.
-            known = [digest for digest in digests if isinstance(digest, str)]
-            others = [digest for digest in digests if digest and digest not in known]
-            asked[key] = AskedQuestion(item, (*known, *others), max_pages)
+            asked[key] = AskedQuestion(item, tuple(filter(None, digests)), max_pages)
     return asked
 
 
@@ -277,6 +240,6 @@ def _alternatives(gold: Gold) -> object:
     return sorted(gold.answers), sorted(gold.wrong), gold.format
 
 
-def _called(part: str | Reviewer | None) -> str:
+def _called(reviewer: Reviewer | None) -> str:
     """A reviewer's id is a digest of its settings and its prompt."""
-    return f"{part.model} [{part.id[-6:]}]" if isinstance(part, Reviewer) else part or "none"
+    return f"{reviewer.model} [{reviewer.id[-6:]}]" if reviewer else "none"

@@ -9,6 +9,7 @@ from docvqa.core.errors import SetupError
 from docvqa.storage.directory import MANIFEST, Run
 
 RUNS = Path("output/runs")
+_OWN_FOLDERS = {"episodes", "images", "set_aside", "locks", "reviews", "scores", "spending"}
 
 
 def find_runs(arguments: Sequence[str]) -> list[Run]:
@@ -42,14 +43,6 @@ def runs_under(folder: Path) -> list[Run]:
     for parent, children, files in os.walk(folder):
         if MANIFEST in files:
             found.append(Run(Path(parent)))
-            children[:] = set(children) - {
-                "episodes",
-                "images",
-                "set_aside",
-                "locks",
-                "reviews",
-                "scores",
-                "spending",
-            }
+            children[:] = set(children) - _OWN_FOLDERS
         children[:] = sorted(name for name in children if not name.startswith("."))
     return found

@@ -213,3 +213,7 @@ class Manifest(BaseModel, defer_build=True):
     def max_pages(self) -> int | None:
         limit: int | None = self.parts.get("data", {}).get("max_pages")
         return limit
+
+    @property
+    def stopping(self) -> str | None:
+        return self.early_stop and f"{self.early_stop}@{self.trials}"

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import yaml
+
 from docvqa.core.errors import SetupError
 from docvqa.core.questions import Grading, Item
 from docvqa.prompts import PromptText
@@ -32,11 +34,12 @@ class RunWriter:
         self._redact = redact
         self._kept_prompts: set[str] = set()
 
-    def describe(self, manifest: Manifest, items: Mapping[str, Item], config_yaml: str) -> None:
+    def describe(self, manifest: Manifest, items: Mapping[str, Item], config: Mapping[str, object]) -> None:
         """Call it with the shared lock held. The manifest goes last, since it makes the folder a run."""
         lines = [item.model_dump_json(exclude_defaults=True) + "\n" for item in items.values()]
         write_atomic(self.run.path / QUESTIONS, "".join(lines), durable=True)
-        self._write(self.run.path / "config.yaml", config_yaml)
+        text = yaml.safe_dump(self._redact.config(dict(config)), sort_keys=False, allow_unicode=True)
+        self._write(self.run.path / "config.yaml", text)
         self._write_manifest(manifest)
         self.run.items = dict(items)
         self._load_scorer()

@@ -90,7 +90,7 @@ def settings(group: RunGroup) -> dict[str, Any]:
     manifest = group.manifest
     grading = manifest.grading.model_dump(exclude={"submission", "extras", "official_scorer"})
     setup = {key: value for key, value in manifest.parts.items() if key != _TYPE}
-    return setup | grading | {"early_stop": group.experiment.stopping}
+    return setup | grading | {"early_stop": manifest.stopping}
 
 
 def setting(values: Any, key: str) -> Any:
@@ -206,7 +206,7 @@ def _add_code_and_order(groups: Sequence[RunGroup], names: Sequence[RowName]) ->
 
 
 def _add_prompts(groups: Sequence[RunGroup], names: Sequence[RowName]) -> None:
-    texts: defaultdict[str, set[str | None]] = defaultdict(set)
+    texts: defaultdict[str, set[str]] = defaultdict(set)
     for group in groups:
         for template, wording in group.experiment.prompts.items():
             texts[template].add(wording)
