@@ -147,6 +147,8 @@ def test_a_released_run_resumes_with_the_files_that_it_had(lab, invoices, caplog
     stored = yaml.safe_load((path := lab.saved().path / "config.yaml").read_text())
     del stored["data"]["office"]
     path.write_text(json.dumps(stored))
+    manifest = lab.saved().path / "manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 1}))
     for trials in (2, 3):
         lab.run(f"trials={trials}")
     assert [row["pages"] for row in lab.rows()] == [4] * 3 and "skipped: fees.xlsx" in caplog.text

@@ -89,7 +89,7 @@ class RuntimeConfig(Settings):
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
-        if self.policy and not ("crops" in self.solver.uses and self.policy in parts_of(self.solver)):
+        if self.policy and not (Feature.CROPS in self.solver.uses and self.policy in parts_of(self.solver)):
             raise ValueError(
                 "a policy refines the crops of `crop` or `batch_look`, and this solver makes none"
             )
@@ -214,7 +214,7 @@ class RunConfig(RuntimeConfig):
             models=used,
             budget=self.budget,
             pages=self.pages,
-            ocr=self.ocr if "text" in self.uses else None,
+            ocr=self.ocr if Feature.TEXT in self.uses else None,
             data=self.data,
             diagnostic=self.diagnostic,
             answer_rules=self.data.rules.template,

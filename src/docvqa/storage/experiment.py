@@ -77,6 +77,7 @@ class Experiment:
     @classmethod
     def of_manifest(cls, manifest: Manifest, prompts: Mapping[str, str] | None = None) -> "Experiment":
         grading = manifest.grading
+        sees_page = str(grading.judge_sees_page) if grading.judge else None
         facts: dict[tuple[Kind, str], str | None] = {
             ("setting", "the scorer's form of lists"): manifest.list_form,
             # A run whose code was edited on the way is no trial of either version.
@@ -86,9 +87,7 @@ class Experiment:
             ("scoring", "the metric"): grading.metric,
             ("scoring", "the extractor"): _called(grading.extractor),
             ("scoring", "the judge"): _called(grading.judge),
-            ("scoring", "whether the judge sees the page"): str(grading.judge_sees_page)
-            if grading.judge
-            else None,
+            ("scoring", "whether the judge sees the page"): sees_page,
         }
         facts |= {("history", f"the model behind {role}"): name for role, name in manifest.served.items()}
         facts |= {("prompt", name): text for name, text in (prompts or {}).items()}
