@@ -52,7 +52,7 @@ async def test_only_a_credible_difference_in_resolution_stretches_a_tiff(
 async def test_a_user_unit_scales_the_page_and_its_text_boxes(opened):
     document = await opened(FILES / "user-unit.pdf")
     assert document.views[0].size == (1224, 1584)
-    [block] = await document.text_layer(0)
+    [block] = (await document.layer(0)).blocks
     assert block.box == pytest.approx(ink(await document.pixels(document.views[0])), abs=8)
 
 
@@ -79,14 +79,14 @@ async def test_a_dynamic_form_is_an_error_and_the_file_beside_it_is_shown(store)
         await store.open(FileDocument("form", [form]))
     document = await store.open(FileDocument("both", [form, FILES / "slide.pdf"]))
     assert (await document.encode(document.views[-1], PNG)).data
-    for use in (document.encode(document.views[0], PNG), document.text_layer(0)):
+    for use in (document.encode(document.views[0], PNG), document.layer(0)):
         with pytest.raises(PageError, match=cause):
             await use
 
 
 async def test_a_page_is_an_error_if_and_only_if_its_font_is_missing(store):
     document = await store.open(FileDocument("doc", [FILES / "missing-font.pdf"]))
-    blocks = await document.text_layer(0)
+    blocks = (await document.layer(0)).blocks
     korean = next(block.box for block in blocks if "\uac00" <= block.text[0] <= "\ud7a3")
     drawn = pdfium.draw(
         pypdfium2.PdfDocument(FILES / "missing-font.pdf")[0], document.views[0].size, korean.rounded()
@@ -109,7 +109,7 @@ async def test_a_file_that_is_overwritten_is_an_error_until_it_is_put_back(tmp_p
 
     write(1)
     document, original = await opened(path), path.read_bytes()
-    await document.text_layer(0)
+    await document.layer(0)
     write(2)
     for use in (document.encode(document.views[0], PNG), document.preview(0)):
         with pytest.raises(PageError, match=f"a{suffix}: the file changed while it was in use"):

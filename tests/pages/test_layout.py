@@ -10,7 +10,7 @@ from tests.pages.samples import noise, pdf, saved
 def blocks(tmp_path, store):
     async def read(strings):
         document = await store.open(FileDocument("doc", [pdf(tmp_path / "doc.pdf", strings)]))
-        return [block.text for block in await document.text_layer(0)]
+        return [block.text for block in (await document.layer(0)).blocks]
 
     return read
 
@@ -47,7 +47,7 @@ async def test_a_list_marker_stays_with_its_item(blocks):
 async def test_a_blank_page_has_no_blocks_and_an_image_has_no_layer(tmp_path, store, blocks):
     assert await blocks([]) == []
     image = await store.open(FileDocument("image", [saved(noise((9, 9)), tmp_path / "a.png")]))
-    assert await image.text_layer(0) is None
+    assert await image.layer(0) is None
 
 
 async def test_labels_on_a_crowded_map_are_not_mistaken_for_a_table(blocks):

@@ -80,7 +80,7 @@ async def test_one_operation_over_a_limit_spoils_no_other_on_that_page(tmp_path,
             with pytest.raises(PageError, match="s of CPU time"):
                 await document.shapes(0)
             assert pdf_workers() == []
-        assert await look(store, path) and (await document.text_layer(0))[0].text == "text"
+        assert await look(store, path) and (await document.layer(0)).blocks[0].text == "text"
 
 
 async def test_a_worker_that_is_killed_costs_no_look(tmp_path, store):

@@ -103,7 +103,7 @@ async def test_text_boxes_match_what_is_seen_under_rotation_and_a_crop_box(tmp_p
     document = await store.open(FileDocument("doc", [tmp_path / "turned.pdf"]))
     page = document.views[0]
     assert page.size == ((1200, 800) if rotation % 180 else (800, 1200))
-    [(text, box)] = await document.text_layer(0)
+    [(text, box)] = (await document.layer(0)).blocks
     assert text == "Pump gauge reading\nis high today"
     seen = Box(*ink(await document.pixels(page)))
     assert box == pytest.approx(seen, abs=6)
@@ -129,7 +129,7 @@ async def test_many_pdfs_at_once_keep_few_files_open(tmp_path, store):
     async def read(path):
         document = await store.open(FileDocument(path.name, [path]))
         await document.encode(document.views[0].crop(Box(0, 0, 20, 20)), PNG)
-        return (await document.text_layer(0))[0].text
+        return (await document.layer(0)).blocks[0].text
 
     assert await asyncio.gather(*map(read, paths)) == [f"number {n}" for n in range(30)]
     held = [sum(f.path.startswith(str(tmp_path)) for f in worker.open_files()) for worker in pdf_workers()]

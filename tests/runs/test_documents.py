@@ -5,12 +5,14 @@ import re
 from pathlib import Path
 
 import pytest
+from reportlab.lib.utils import ImageReader
 
 from docvqa.core.errors import SetupError
-from docvqa.pages import FileDocument, files
+from docvqa.pages import FileDocument, PagesConfig, PageStore, files
 from docvqa.runner.runtime import Runtime
-from docvqa.text import TextLayer
-from tests.support.lab import agent, code, quadrants, write_pdf
+from docvqa.text import Auto, TextLayer
+from tests.pages.samples import noise, pdf
+from tests.support.lab import agent, code, quadrants, question_of, write_pdf
 
 TEXT = ("solver=rlm_ocr", "ocr=text-layer")
 TELLS_TEXTS = agent(code("SUBMIT(list(page_texts))"))
@@ -112,3 +114,30 @@ async def test_a_warm_runtime_gives_a_new_episode_the_files_as_they_are_now(lab,
         assert (await runtime.run_episode(sample)).answer == "Replaced, Letter c"
         (folder / "c.pdf").unlink()
         assert (await runtime.run_episode(sample)).answer == "Replaced"
+
+
+async def test_a_pages_text_does_not_depend_on_the_file_before_it(tmp_path):
+    """A picture that the page before also had is not read, but only within one file."""
+
+    def page(canvas):
+        canvas.drawImage(ImageReader(noise((60, 60))), 50, 300, 300, 300)
+        canvas.drawString(50, 700, "A letterhead")
+
+    paths = [pdf(tmp_path / "a.pdf", page, page), pdf(tmp_path / "b.pdf", page)]
+    with PageStore(PagesConfig(), tmp_path, tmp_path) as store:
+        document = await store.open(FileDocument("letters", paths))
+        texts = [await Auto(min_layer_characters=1).without_ocr(document, n) for n in range(3)]
+    assert [text is None for text in texts] == [True, False, True]
+
+
+def test_a_child_has_the_text_of_the_pages_that_it_was_given(lab, folder):
+    def reason(request):
+        if question_of(request) == "What?":
+            return code("SUBMIT(batch_subagent([('Inner', [pages[1]])])[0])")
+        return code("SUBMIT([*page_texts, len(search('letter')), search('letter')[0]['page']])")
+
+    tools = {"page_texts": "PageTexts", "search": "TextSearch"}
+    child = "solver.tools.batch_subagent.solver.tools"
+    added = [f"+{child}.{name}._target_=docvqa.tools.{kind}" for name, kind in tools.items()]
+    record = lab.solve(agent(reason), "solver=rvlm_recursive", "ocr=text-layer", *added)
+    assert record.answer == "Letter c, 1, 0"

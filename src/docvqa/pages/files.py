@@ -84,11 +84,14 @@ class FileDocument:
         with reading(path):
             if (entries := listed(path, self.without, self.subfolders)) is None:
                 return None
-            contents = _Contents(entries, [], [])
+            files, skipped = [], []
             for entry in sorted(entries.paths, key=lambda entry: [*map(_natural, entry.parts)]):
-                (contents.files if self._takes(entry) else contents.skipped).append(entry)
-        self._known[path] = contents
-        return contents
+                if self._takes(entry):
+                    files.append(entry)
+                else:
+                    skipped.append(entry)
+        self._known[path] = _Contents(entries, files, skipped)
+        return self._known[path]
 
     def _takes(self, path: Path) -> bool:
         if OFFICE_SUFFIX.fullmatch(path.suffix):

@@ -21,7 +21,7 @@ from docvqa.core.views import Edited, Picture, View
 from docvqa.pages.encoding import encode_image
 from docvqa.pages.files import FileDocument
 from docvqa.pages.images import ImagePage
-from docvqa.pages.layout import Block, Layer
+from docvqa.pages.layout import Layer
 from docvqa.pages.pdf.fair_queue import FairQueue
 from docvqa.pages.renderer import OpenFile, Page, PageRenderer, PagesConfig
 from docvqa.util.caches import AsyncLruCache
@@ -166,11 +166,6 @@ class OpenDocument:
         return await self._store._previews.get(
             page.key, lambda: self._store._run_on(page, lambda: self._renderer.preview(page))
         )
-
-    async def text_layer(self, index: int) -> list[Block] | None:
-        """Returns a PDF page's text in reading order, with boxes in page pixels, or None for an image."""
-        layer = await self.layer(index)
-        return list(layer.blocks) if layer else None
 
     async def layer(self, index: int) -> Layer | None:
         """Returns a PDF page's text layer, with what is needed to judge it, or None for an image."""
