@@ -123,7 +123,7 @@ def test_model_code_reads_no_key_gold_or_run(lab):
         "    try:\n        print(open(path).read())\n    except PermissionError:\n        print('denied')"
     )
     lab.server.respond = agent(code(cell), submit_output)
-    done = lab.eval("sandbox.isolation=required")
+    done = lab.eval("sandbox.isolation=required", fresh=True)
     if done.returncode == 2 and "isolation" in done.stderr:
         pytest.skip("this kernel cannot confine a worker")
     assert last_output(lab.server.requests[-1]).split() == ["False", "denied", "denied", "denied"]
