@@ -8,7 +8,7 @@ import pytest
 from docvqa.sandbox import SandboxConfig
 from docvqa.sandbox.launcher import ForkServerProcess
 from docvqa.util.secrets import is_secret_name
-from tests.support.composing import remembering_compose
+from tests.support.composing import compose_quickly
 from tests.support.forked import first_environment
 from tests.support.lab import Lab
 from tests.support.server import ScriptedServer
@@ -31,6 +31,8 @@ signal.signal(signal.SIGHUP, signal.SIG_DFL)
 # uv installs no bytecode, so without writing it every process would compile its imports again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
+# Its idle threads spin in every process that imports numpy.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 first_environment()
 # The collector would otherwise search all imported modules and collected tests again and again.
 gc.set_threshold(20_000)
@@ -44,12 +46,12 @@ def pytest_collection_finish():
 def shortcuts(request):
     """Tests share helper processes and composed configs. One that counts processes must find none."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("docvqa.config.compose.compose", remembering_compose)
+        compose_quickly(patch)
         if request.node.get_closest_marker("own_processes"):
             end_all()
         else:
             keep_warm(patch)
-        yield
+        yield patch
 
 
 @pytest.fixture

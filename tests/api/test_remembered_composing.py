@@ -1,6 +1,5 @@
 """The shortcut that the other tests take to a config gives what Hydra gives."""
 
-import hydra
 import pytest
 
 from docvqa.config.compose import compose_config
@@ -13,8 +12,8 @@ from docvqa.config.compose import compose_config
         ["solver=rvlm_recursive", "judge=custom-openai", "++lm.extra_body.top_k=2", "report_html=false"],
     ],
 )
-def test_a_remembered_config_is_the_one_that_hydra_composes(lab, monkeypatch, overrides):
+def test_a_remembered_config_is_the_one_that_hydra_composes(lab, shortcuts, overrides):
     compose_config(lab.overrides(*overrides, "max_concurrency=1"))
     remembered = compose_config(lab.overrides(*overrides))
-    monkeypatch.setattr("docvqa.config.compose.compose", hydra.compose)
+    shortcuts.undo()
     assert remembered == compose_config(lab.overrides(*overrides))

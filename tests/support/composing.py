@@ -1,14 +1,17 @@
-"""Hydra's `compose` with a memory, since composing takes twice as long as a small run does.
+"""Composing configs with less repeated work, since it takes twice as long as a small run does.
 
-Most runs of the tests choose the same shipped configs and differ only in plain values. The command line
-always composes afresh, and so does anything that has a config folder of its own or makes a mistake.
+Most runs of the tests choose the same shipped configs and differ only in plain values, so the choice is
+remembered. The command line always composes afresh, and so does anything that has a config folder of its
+own or makes a mistake. Those still parse each shipped file only once.
 """
 
 import copy
 import re
 from functools import cache
+from pathlib import Path
 
 from hydra import compose
+from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from omegaconf import OmegaConf, open_dict
@@ -22,7 +25,28 @@ GROUPS = {path.name for path in CONFIGS.iterdir() if path.is_dir()}
 PLAIN_VALUE = re.compile(r"(?!hydra)([a-z_][\w.]*)=[\w./:-]+", re.ASCII)
 
 
-def remembering_compose(name, overrides, **options):
+_load = OmegaConf.load
+
+
+def compose_quickly(monkeypatch):
+    monkeypatch.setattr("docvqa.config.compose.compose", _remembering_compose)
+    monkeypatch.setattr(OmegaConf, "load", staticmethod(_remembering_load))
+    # Hydra copies its whole store for each composition, although the store hands out only copies.
+    monkeypatch.setattr(ConfigStore, "__deepcopy__", lambda store, memo: store, raising=False)
+
+
+def _remembering_load(file):
+    """Hydra gives an open file."""
+    path = Path(getattr(file, "name", ""))
+    return copy.deepcopy(_shipped(path)) if path.is_relative_to(CONFIGS) else _load(file)
+
+
+@cache
+def _shipped(path):
+    return _load(path)
+
+
+def _remembering_compose(name, overrides, **options):
     plain = [one for one in overrides if (match := PLAIN_VALUE.fullmatch(one)) and match[1] not in GROUPS]
     others = tuple(one for one in overrides if one not in plain)
     if SHIPPED_ONLY in others and not _overlap(plain, others):

@@ -26,6 +26,7 @@ import pytest
 from docvqa.config.compose import compose_config
 from docvqa.config.schema import Job
 from tests.support import warm
+from tests.support.composing import compose_quickly
 
 ROOT = Path(__file__).parents[2]
 PRELOADED = """
@@ -153,7 +154,8 @@ if __name__ == "__main__":
     for module in PRELOADED.split():
         import_module(module)
     # Hydra finds its plugins and builds its parser on first use.
-    usual = Job.of(*compose_config([])).config
+    compose_quickly(pytest.MonkeyPatch())
+    usual = Job.of(*compose_config(["data=local", "data.path=none"])).config
     warm.keep_warm(pytest.MonkeyPatch())
     assert "huggingface_hub.constants" not in sys.modules, "it reads its variables on import"
     gc.freeze()
