@@ -37,7 +37,8 @@ PRELOADED = """
     pandas httpx fsspec typer babel.numbers text_to_num
 """
 # Python and the C library read these as a process starts, so a fork cannot be given others.
-READ_AT_START = ("PYTHON", "LC_", "LANG", "LD_", "TZ")
+# LD_LIBRARY_PATH is left out, since importing OpenCV changes it for all later tests.
+READ_AT_START = ("PYTHON", "LC_", "LANG", "TZ")
 
 
 def _read_at_start(env):
