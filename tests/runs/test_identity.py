@@ -8,6 +8,8 @@ from typer.testing import CliRunner
 
 from docvqa.cli.main import application
 from docvqa.core.errors import SetupError
+from docvqa.core.questions import Item
+from docvqa.storage.experiment import TO_POOL, AskedQuestion, Experiment
 from tests.release import scenario
 from tests.runs.scripts import asked, correct
 from tests.support.lab import ROOT, answer_at_once, caveats_of, code, quadrants
@@ -173,3 +175,12 @@ def test_the_form_of_a_list_follows_the_scorer(lab):
     assert refused.returncode == 2 and "form of lists was literal" in refused.stderr
     refused = lab.eval(*own, "data.split=test", "run_id=test")
     assert refused.returncode == 2 and "has no split 'test'. It has: train." in refused.stderr
+
+
+def test_a_run_that_never_opened_a_document_does_not_join_two_versions_of_it():
+    def that_saw(*digests):
+        question = AskedQuestion(Item(id="q", doc_id="report", text="Total?"), digests, None)
+        return Experiment({}, "same", asked={"q": question})
+
+    pooled = that_saw("first").pooled_with(that_saw())
+    assert [one.part for one in pooled.mismatches(that_saw("second"), TO_POOL)] == ["document"]

@@ -101,6 +101,12 @@ def test_a_newer_run_with_no_result_yet_is_refused_too(done):
     refused(done, "Upgrade docvqa")
 
 
+def test_a_damaged_manifest_is_refused_before_the_kept_prompts_are_forgotten(done):
+    shutil.rmtree(done.saved().episodes.path)
+    (done.saved().path / "manifest.json").write_text("{")
+    refused(done, "missing or damaged")
+
+
 def test_awkward_ids_get_distinct_files_and_a_repeat_is_named(lab):
     ids = ["a/b", "../../up", "..", "Größe", "Q", "q"]
     lab.questions(*({"id": name, "question": "Say 1", "answer": "1"} for name in ids))

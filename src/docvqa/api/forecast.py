@@ -7,7 +7,6 @@ from pydantic import BaseModel
 from docvqa.config.schema import RunConfig
 from docvqa.core.fingerprint import describe, fingerprint
 from docvqa.core.questions import Item
-from docvqa.models.prices import at_prices
 from docvqa.reports.forecast import FEWEST_CLUSTERS, Range, extrapolate
 from docvqa.runner.changes import in_words
 from docvqa.storage import Outcome, Result, Run
@@ -84,7 +83,7 @@ def _amounts(
         return extrapolate(pilot, wanted)
 
     def costs(outcome: Outcome) -> list[float | None]:
-        return [at_prices(used, config.used_models[role]).cost for role, used in outcome.usage.items()]
+        return [config.used_models[role].at_prices(used).cost for role, used in outcome.usage.items()]
 
     amounts = {"calls": total(lambda o: o.total.calls), "tokens": total(lambda o: o.total.tokens)}
     if not any(None in costs(result.outcome) for result in results):

@@ -1,6 +1,7 @@
 """One flat description for every model. Making one reads no variable and contacts nothing."""
 
 import re
+from dataclasses import replace
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -14,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from docvqa.core.models import BoxConvention, ImageLimits, Options
+from docvqa.core.models import BoxConvention, ImageLimits, Options, Usage
 from docvqa.core.settings import Added, Settings
 from docvqa.util.secrets import secrets_in_urls
 
@@ -104,6 +105,17 @@ class ModelConfig(Settings):
         if options.temperature is None or not self.supports_temperature:
             return self.temperature
         return float(options.temperature)
+
+    def at_prices(self, usage: Usage) -> Usage:
+        """Costs a usage at these prices. Without prices or token counts, its cost stays as it is."""
+        if self.input_price is None or self.output_price is None:
+            return usage
+        if not usage.tokens and (self.input_price or self.output_price):
+            return usage
+        cached_price = self.input_price if self.cached_input_price is None else self.cached_input_price
+        fresh = (usage.input_tokens - usage.cached_tokens) * self.input_price
+        cost = fresh + usage.cached_tokens * cached_price + usage.output_tokens * self.output_price
+        return replace(usage, cost=cost / 1e6)
 
     @field_validator("model")
     @classmethod

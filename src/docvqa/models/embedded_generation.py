@@ -65,8 +65,14 @@ class Generator:
             sampling["prompt_lookup_num_tokens"] = GUESSED_TOKENS
         if config.presence_penalty:
             sampling["logits_processor"] = [partial(_penalised, config.presence_penalty, length)]
-        first_token = _FirstToken(self._model)
-        with torch.inference_mode(), first_token:
+        first_logits: list[Any] = []
+
+        # `output_logits` would keep those of every step.
+        def keep_first(module: Any, args: Any, output: Any) -> None:
+            if not first_logits:
+                first_logits.append(output.logits[0, -1].clone())
+
+        with torch.inference_mode(), self._model.register_forward_hook(keep_first):
             output = self._model.generate(
                 **inputs,
                 **(sampling | config.extra_body),
@@ -75,7 +81,7 @@ class Generator:
                 stopping_criteria=[lambda ids, scores, **_: torch.full_like(ids[:, 0], cancelled()).bool()],
                 return_dict_in_generate=True,
             )
-        logprobs = self._likeliest(first_token.logits) if options.logprobs else {}
+        logprobs = self._likeliest(first_logits[0]) if options.logprobs else {}
         rows = [self._until_end(row) for row in output.sequences[:, length:].tolist()]
         rows *= options.n // count
         choices = [self._choice(row, logprobs, config.thinks(options)) for row in rows]
@@ -133,24 +139,6 @@ class Generator:
         # Different tokens can have one text; the likeliest comes last and so stays.
         pairs = reversed(list(zip(tokens.tolist(), values.tolist(), strict=True)))
         return {self._tokenizer.decode([token]): value for token, value in pairs}
-
-
-class _FirstToken:
-    """The logits of the first step. `output_logits` would keep those of every step."""
-
-    def __init__(self, model: Any) -> None:
-        self._model = model
-        self.logits: Any = None
-
-    def __enter__(self) -> None:
-        self._hook = self._model.register_forward_hook(self._record)
-
-    def __exit__(self, *exc_info: object) -> None:
-        self._hook.remove()
-
-    def _record(self, module: Any, args: Any, output: Any) -> None:
-        if self.logits is None:
-            self.logits = output.logits[0, -1].clone()
 
 
 def _load(config: ModelConfig, dtype: str) -> tuple[Any, Any]:

@@ -15,6 +15,7 @@ from docvqa.models.http_errors import AttemptError, Unreachable, within_limit
 from docvqa.models.payloads import dialect_fields, standard_fields
 from docvqa.models.providers import ResolvedModel
 from docvqa.models.replies import read_reply
+from docvqa.models.s3_links import LOOPBACK
 
 CONNECT_SECONDS = 20
 # Below the 5 s after which uvicorn, and so vLLM, closes an idle connection under the next request.
@@ -30,12 +31,17 @@ class OpenAiClient:
         self._proxy_for = cache(_proxy_for)
 
     async def prepare(self) -> None:
-        pass
+        self._session = self._session or aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS),
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
 
     def knows_cost(self, model: ResolvedModel) -> bool:
         return False
 
     async def send(self, model: ResolvedModel, address: str | None, request: Request) -> Reply:
+        assert self._session is not None, "prepare() comes first"
         url = f"{address}/chat/completions"
         headers = {"content-type": "application/json"}
         if model.key and urlsplit(url).username is None:
@@ -43,7 +49,7 @@ class OpenAiClient:
         headers |= {name.lower(): value for name, value in model.config.extra_headers.items()}
         body = io.BytesIO(_encode(model, request))
         try:
-            async with self._open().post(
+            async with self._session.post(
                 url, data=body, headers=headers, proxy=self._proxy_for(url), allow_redirects=False
             ) as response:
                 data = b"".join([chunk async for chunk in within_limit(response.content.iter_any())])
@@ -63,15 +69,6 @@ class OpenAiClient:
     async def close(self) -> None:
         if self._session is not None:
             await self._session.close()
-
-    def _open(self) -> aiohttp.ClientSession:
-        if self._session is None:
-            self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS),
-                timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS),
-                cookie_jar=aiohttp.DummyCookieJar(),
-            )
-        return self._session
 
 
 def _encode(model: ResolvedModel, request: Request) -> bytes:
@@ -102,7 +99,7 @@ def _cause(error: OSError) -> str:
 def _proxy_for(url: str) -> str | None:
     """Returns the proxy for a URL, and none for this machine, which clusters often fail to exempt."""
     parts = urlsplit(url)
-    if parts.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass(parts.netloc.rpartition("@")[2]):
+    if parts.hostname in LOOPBACK or proxy_bypass(parts.netloc.rpartition("@")[2]):
         return None
     proxy = getproxies().get(parts.scheme)
     return f"http://{proxy}" if proxy and "://" not in proxy else proxy

@@ -26,7 +26,6 @@ from docvqa.core.fingerprint import describe
 from docvqa.core.models import Reply, Request, Role, Usage
 from docvqa.models import ModelConfig
 from docvqa.models.cache_folder import CacheFolder
-from docvqa.models.prices import at_prices
 
 _MEMORY_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]{6,}>")
 # The keys that are already stored spell the shipped cue in this way. Any other cue is keyed as it is.
@@ -122,7 +121,8 @@ class EpisodeReplies:
         place = _digest([digest, episode.question.id, episode.agent, [b.position for b in branches.get()]])
         self._asked[place] += 1
         asker = f"{place[:16]}/{self._asked[place]}"
-        key = self._take_repeat(digest, asker)
+        key = self._repeat_for(digest, asker)
+        self._taken.add(key)
         async with cache.in_flight.setdefault(key, asyncio.Lock()):
             if entry := cache.get(key):
                 paid = Usage()
@@ -136,7 +136,7 @@ class EpisodeReplies:
             cache.folder.setdefault(_claim(asker), key)
         self.origins.add(entry.origin)
         # Prices are not in the key, and a budget must count what the call would cost now.
-        return replace(entry.reply, usage=at_prices(entry.reply.usage, cache.models[role]), paid=paid)
+        return replace(entry.reply, usage=cache.models[role].at_prices(entry.reply.usage), paid=paid)
 
     def _request_digest(self, role: Role, request: Request) -> str:
         """Digests a request, without what can differ between two by chance alone."""
@@ -146,11 +146,6 @@ class EpisodeReplies:
             pattern = "|".join(map(re.escape, sorted(self._alike, key=len, reverse=True)))
             text = re.sub(pattern, lambda found: self._alike[found[0]], text)
         return _digest(text)
-
-    def _take_repeat(self, digest: str, asker: str) -> str:
-        key = self._repeat_for(digest, asker)
-        self._taken.add(key)
-        return key
 
     def _repeat_for(self, digest: str, asker: str) -> str:
         """Returns the key of the repeat that this very asker got before, or else of the first that is free.

@@ -17,7 +17,6 @@ from docvqa.core.messages import with_images
 from docvqa.core.models import EncodedImage, Reply, Request, Usage, total_of
 from docvqa.models.endpoints import Endpoint, RateLimit, Replicas
 from docvqa.models.http_errors import AttemptError, Unreachable, fatal_error
-from docvqa.models.prices import at_prices
 from docvqa.models.providers import ResolvedModel
 from docvqa.models.replies import BLOCKED
 from docvqa.models.s3_links import ImageLinks
@@ -154,7 +153,7 @@ class RemoteModel:
 
     def _costed(self, usage: Usage) -> Usage:
         free = self._model.provider.free and self._model.config.input_price is None
-        return at_prices(replace(usage, cost=0.0) if free else usage, self._model.config)
+        return self._model.config.at_prices(replace(usage, cost=0.0) if free else usage)
 
     def _advice(self, fault: AttemptError, endpoint: Endpoint) -> str:
         if not isinstance(fault, Unreachable) or endpoint.has_answered or endpoint.address is None:

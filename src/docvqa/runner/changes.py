@@ -1,12 +1,12 @@
 """Refuses to resume a run when something that decides its answers has changed, and says what."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from docvqa.core.errors import PageError, SetupError
 from docvqa.core.questions import Sample
 from docvqa.storage import Run
 from docvqa.storage.experiment import TO_RESUME, AskedQuestion, Experiment, Mismatch
+from docvqa.util.groups import group_by
 from docvqa.util.strings import join_truncated
 
 _MOST_SETTINGS = 4
@@ -47,11 +47,8 @@ def check_unchanged(run: Run, then: Experiment, now: Experiment, allow_code_chan
             f"{run.path} was started with other code: {join_truncated(edited)} changed. Use a new run_id. "
             "If the change cannot alter an answer, add allow_code_change=true to go on."
         )
-    ids: defaultdict[str, list[str]] = defaultdict(list)
-    for mismatch in mismatches:
-        if mismatch.part:
-            ids[mismatch.part].append(mismatch.key)
-    if ids:
+    by_part = group_by(mismatches, lambda one: one.part)
+    if ids := {part: [one.key for one in group] for part, group in by_part.items() if part}:
         causes = (
             f"The {part} of finished questions has changed: {join_truncated(ids[part])}." for part in ids
         )

@@ -3,8 +3,8 @@
 import logging
 import re
 import secrets
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -23,6 +23,7 @@ from docvqa.storage.find import runs_under
 from docvqa.storage.format import EpisodeKey, Redo
 from docvqa.storage.locks import Shard, running_shards, shared_files_lock
 from docvqa.storage.writer import RunWriter
+from docvqa.util.groups import group_by
 from docvqa.util.strings import join_truncated, pluralise
 
 log = logging.getLogger(__name__)
@@ -66,7 +67,6 @@ def start(
         )
     mine = {sample.item.id for sample in shard_samples(samples, config.shard)}
     redo = mine.intersection(config.redo)
-    run.check_format()
     outcomes = run.episodes.outcomes()
     if outcomes and not run.exists:
         raise SetupError(f"{run.path} has episodes but no manifest.json. Restore it, or use a new run_id.")
@@ -89,6 +89,7 @@ def start(
     with shared_files_lock(run.path):
         alone = len(running_shards(run.path)) <= 1
         earlier = Run(run.path)
+        salts = dict(earlier.manifest.cache_salts) if earlier.exists else {}
         # With no result yet there is nothing to mix up, so a mistyped model name can simply be corrected.
         # Another shard may have finished an episode since the look above.
         settled = begun or not alone or _any_final(run.episodes.outcomes())
@@ -106,7 +107,6 @@ def start(
             # The folder may have been made for it beforehand, and others need not be able to read that.
             with suppress(PermissionError):
                 run.path.chmod(0o700)
-        salts = dict(earlier.manifest.cache_salts) if earlier.exists else {}
         salts |= dict.fromkeys(redo, secrets.token_hex(8))
         manifest = manifest.model_copy(update={"cache_salts": salts})
         again = [outcome for outcome in outcomes if outcome.question_id in redo]
@@ -179,10 +179,7 @@ class EpisodeSpec(NamedTuple):
 
 
 def _by_document(samples: Sequence[Sample]) -> list[list[Sample]]:
-    groups: defaultdict[str, list[Sample]] = defaultdict(list)
-    for sample in samples:
-        groups[sample.document.id].append(sample)
-    return list(groups.values())
+    return list(group_by(samples, lambda sample: sample.document.id).values())
 
 
 def shard_samples(samples: Sequence[Sample], shard: Shard) -> list[Sample]:
@@ -215,14 +212,6 @@ def pending(
     longest_first = sorted(filter(None, missing), key=lambda group: -_weight(group[0].sample))
     tries = Counter([*outcomes, *(outcome.key for outcome in set_aside)])
     return sorted((spec for group in longest_first for spec in group), key=lambda s: tries[s.key])
-
-
-def trials_by_question(pending: Sequence[EpisodeSpec]) -> Iterator[list[EpisodeSpec]]:
-    """Each question's trials as one row, to be run one after another."""
-    rows: defaultdict[str, list[EpisodeSpec]] = defaultdict(list)
-    for spec in pending:
-        rows[spec.sample.item.id].append(spec)
-    return iter(rows.values())
 
 
 def _weight(sample: Sample) -> float:

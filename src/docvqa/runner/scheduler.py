@@ -20,12 +20,13 @@ from docvqa.core.events import Call, Event
 from docvqa.core.questions import Sample
 from docvqa.runner.early_warning import EarlyWarning
 from docvqa.runner.episode import EpisodeRunner, Services
-from docvqa.runner.resume import EpisodeSpec, trials_by_question
+from docvqa.runner.resume import EpisodeSpec
 from docvqa.runner.slots import EpisodeQueue, Row
 from docvqa.storage import Record, Result
 from docvqa.storage.early_stop import by_question, is_settled
 from docvqa.storage.writer import RunWriter
 from docvqa.util.exhaustion import describe_os_error, most_episodes
+from docvqa.util.groups import group_by
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +80,7 @@ class Scheduler:
     async def run(self, pending: Sequence[EpisodeSpec], done: Sequence[Result], concurrency: int) -> None:
         self._final = by_question(done)
         early_stop = self.writer.run.manifest.early_stop
-        rows = trials_by_question(pending) if early_stop else ([spec] for spec in pending)
+        rows = group_by(pending, lambda spec: spec.sample.item.id if early_stop else spec.key).values()
         self._concurrency = concurrency
         self._queue = EpisodeQueue(rows, concurrency, self._use_lent_slot)
         self.services.text.on_progress = self.hooks.pages_read

@@ -19,6 +19,7 @@ from docvqa.runner.resume import EpisodeSpec
 from docvqa.runner.scheduler import RunHooks
 from docvqa.storage import Result
 from docvqa.storage.format import EpisodeKey
+from docvqa.util.groups import group_by
 from docvqa.util.strings import well_formed
 
 if TYPE_CHECKING:
@@ -115,7 +116,8 @@ class SpanHooks(RunHooks):
         self._events: defaultdict[EpisodeKey, list[_Timed]] = defaultdict(list)
 
     def event(self, spec: EpisodeSpec, event: Event) -> None:
-        self._events[spec.key].append((time.time_ns(), event))
+        if isinstance(event, Call | Step | Observation):
+            self._events[spec.key].append((time.time_ns(), event))
 
     def finished(self, result: Result) -> None:
         from opentelemetry.trace import StatusCode
@@ -133,10 +135,7 @@ class SpanHooks(RunHooks):
         episode = self._start("episode", None, _nanoseconds(outcome.started.timestamp()), attributes)
         if not outcome.final:
             episode.set_status(StatusCode.ERROR, outcome.error if self.with_text else None)
-        steps: defaultdict[tuple[str, int], list[_Timed]] = defaultdict(list)
-        for at, event in self._events.pop(outcome.key, []):
-            if isinstance(event, Call | Step | Observation):
-                steps[event.agent, event.turn].append((at, event))
+        steps = group_by(self._events.pop(outcome.key, []), lambda timed: (timed[1].agent, timed[1].turn))
         for events in steps.values():
             self._step(episode, events)
         episode.end()

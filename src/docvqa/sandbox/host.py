@@ -61,9 +61,7 @@ class ProcessSandbox:
         self, variables: Mapping[str, Any], functions: Mapping[str, HostFunction], pages: Pages | None
     ) -> AsyncIterator[Repl]:
         connect = partial(WorkerConnection, self._launcher, self._thread, self._config)
-        repl = ProcessRepl(
-            connect, PictureValidator(pages, self._config), (variables, functions), self._config
-        )
+        repl = ProcessRepl(connect, PictureValidator(pages, self._config), variables, functions, self._config)
         try:
             await repl.start()
             yield repl
@@ -97,10 +95,10 @@ class ProcessRepl:
         self,
         connect: Callable[[], WorkerConnection],
         validator: PictureValidator,
-        names: tuple[Mapping[str, Any], Mapping[str, HostFunction]],
+        variables: Mapping[str, Any],
+        functions: Mapping[str, HostFunction],
         config: SandboxConfig,
     ) -> None:
-        variables, functions = names
         lists = {name: value for name, value in variables.items() if isinstance(value, Deferred)}
         self._functions: dict[str, HostFunction] = {
             **functions,

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable
 from functools import cache
 
-from docvqa.answers.values import scalar_key, without_thousands
+from docvqa.answers.values import composed, scalar_key, without_thousands
 from docvqa.core.questions import Item
 from docvqa.scoring.base import Scorer, bare, gold_of, similarity, squeezed
 
@@ -13,9 +13,8 @@ _NUMBER_WORDS = ["zero", "one", "two", "three", "four", "five", "six", "seven", 
 _DIGITS = {
     word: str(n) for words in (_NUMBER_WORDS, "零一二三四五六七八九十") for n, word in enumerate(words)
 }
-# Both OpenCC and NFKC are given short runs, so that no answer takes more than linear time.
+# OpenCC is given short runs, so that no answer takes more than linear time.
 _HAN = re.compile(r"[\u3400-\u9fff\U00020000-\U0003ffff]{1,200}")
-_WORD = re.compile(r"\S{1,1000}")
 _NUMBER = re.compile(r"((?:(?<!\w)-)?(?:(?<![\w.])\.)?\d+(?:[.:/]\d+)*%?)")
 _MINUS_AND_CURRENCY = re.compile(r"(?<!\w)-([$€£¥₹])(?=\d)")
 _ARTICLE = re.compile(r"\A(?:an?|the) (?=[^\W\d]{2})")
@@ -61,8 +60,7 @@ class VisualNeedleScorer(ExactScorer):
 
 
 def _reading(text: str) -> str:
-    text = _WORD.sub(lambda word: unicodedata.normalize("NFKC", word[0]), text)
-    text = _HAN.sub(lambda run: _to_simplified()(run[0]), text)
+    text = _HAN.sub(lambda run: _to_simplified()(run[0]), composed(text, "NFKC"))
     folded = " ".join(_MINUS_AND_CURRENCY.sub(r"\1-", text).casefold().split())
     parts = _NUMBER.split(without_thousands(_ARTICLE.sub("", folded.strip("\"'“” "))))
     # Every second part is a number. Two numbers stay apart, so that "1, 2" is not "12".

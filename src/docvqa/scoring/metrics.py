@@ -3,7 +3,6 @@
 Each works on any subset or resample. The weight of a group that is absent goes to the others in proportion.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from typing import NamedTuple
 from docvqa.core.errors import SetupError
 from docvqa.core.questions import Item
 from docvqa.scoring.base import bare
+from docvqa.util.groups import group_by
 
 NOT_ANSWERABLE = "Not answerable"
 CV_BENCH_WEIGHTS = {"ADE20K": 0.25, "COCO": 0.25, "Omni3D": 0.5}
@@ -49,10 +49,8 @@ def answerable_f1(rows: Sequence[Scored]) -> float:
 
 
 def _means_by(tag: str, rows: Sequence[Scored]) -> dict[str, float]:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[row.item.tags[tag][0]].append(row.score)
-    return {name: fmean(scores) for name, scores in groups.items()}
+    groups = group_by(rows, lambda row: row.item.tags[tag][0])
+    return {name: mean(group) for name, group in groups.items()}
 
 
 _METRICS: dict[str, Metric] = {

@@ -16,7 +16,7 @@ from docvqa.core.solver import Ability, Answer, Feature, Solver, Use, using
 from docvqa.solvers.actions import Actions, Session, Tools
 from docvqa.solvers.contexts import unread_note
 from docvqa.solvers.history import History
-from docvqa.solvers.prompt import as_example, example_turns, prompt_uses, read_examples, task_text
+from docvqa.solvers.prompt import example_turns, prompt_uses, read_examples, task_text
 from docvqa.tools import ResetHistory, Tool, Variable
 
 
@@ -145,7 +145,8 @@ class Agent(Solver):
     def _examples(self, episode: Episode, cap: int) -> list[Message]:
         turns: list[Message] = []
         for example in read_examples(episode, self.examples) if self.examples else ():
-            task = task_text(as_example(episode, example), self.task, prompt_uses(self.uses))
+            question = replace(episode.question, text=example.question)
+            task = task_text(replace(episode, question=question), self.task, prompt_uses(self.uses))
             cues = [self._cue(episode, turn + 1, cap) for turn in range(len(example.steps))]
             turns += example_turns(episode, example, task, self.history, cues)
         return turns

@@ -4,7 +4,7 @@ import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import PositiveInt
 
@@ -26,10 +26,7 @@ class ToolCallActions(Actions):
 
     max_pages: PositiveInt = 10
     max_calls_per_turn: PositiveInt = 8
-
-    @property
-    def uses(self) -> frozenset[Use]:
-        return frozenset({Feature.TOOL_CALLS, Feature.DISPLAY})
+    uses: ClassVar = frozenset({Feature.TOOL_CALLS, Feature.DISPLAY})
 
     async def attachments(self, episode: Episode) -> list[str | Picture]:
         episode.named_pictures.update({f"page_{index}": page for index, page in enumerate(episode.views)})

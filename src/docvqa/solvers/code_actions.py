@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, ClassVar
 
 from docvqa.core.episode import Episode
 from docvqa.core.errors import OutOfBudget, SolverFailure
@@ -11,16 +11,14 @@ from docvqa.core.events import Look, Observation, Purpose, Step
 from docvqa.core.messages import assistant, user
 from docvqa.core.models import Choice
 from docvqa.core.repl import HostFunction, Repl
-from docvqa.core.solver import Answer, Feature, Use
+from docvqa.core.solver import Answer, Feature
 from docvqa.solvers.actions import Actions, Session, Tools
 from docvqa.solvers.replies import answer_text, bare_answer, first_code_block
 from docvqa.tools import Tool, Variable
 
 
 class CodeActions(Actions):
-    @property
-    def uses(self) -> frozenset[Use]:
-        return frozenset({Feature.SANDBOX})
+    uses: ClassVar = frozenset({Feature.SANDBOX})
 
     @asynccontextmanager
     async def session(self, episode: Episode, tools: Tools, max_output: int) -> AsyncIterator[Session]:

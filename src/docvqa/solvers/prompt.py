@@ -1,7 +1,6 @@
 """What an agent is told before its first turn."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import groupby
 
 import yaml
@@ -67,10 +66,6 @@ def read_examples(episode: Episode, template: str) -> list[_Example]:
             f"The examples in '{template}' must be a YAML list, each with a `question` and `steps` of "
             "`reply` and `output`."
         ) from error
-
-
-def as_example(episode: Episode, example: _Example) -> Episode:
-    return replace(episode, question=replace(episode.question, text=example.question))
 
 
 def example_turns(

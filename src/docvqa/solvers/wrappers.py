@@ -1,7 +1,6 @@
 """Solvers that examine the answers of other solvers, and spend the same budget."""
 
 import re
-from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -16,6 +15,7 @@ from docvqa.core.models import Role
 from docvqa.core.solver import Answer, Solver, Use, using
 from docvqa.core.views import Picture
 from docvqa.solvers.attempts import ask_verdict, attempt, looked_at, require_answer, with_history
+from docvqa.util.groups import group_by
 
 _CHECK = re.compile(r"VERDICT\W+(OBJECT|ACCEPT)\w*", re.I)
 # A dash or a point before a number belongs to the number.
@@ -141,12 +141,9 @@ class Ensemble(_Examiner):
 
 def _alike(attempts: list[_Attempt]) -> list[list[_Attempt]]:
     """Groups the attempts by the value of their answers, in the order in which each value first came."""
-    keys = [value_key(one.answer.text) for one in attempts]
-    group_of = group_keys(keys)
-    groups: defaultdict[str, list[_Attempt]] = defaultdict(list)
-    for one, key in zip(attempts, keys, strict=True):
-        groups[group_of[key]].append(one)
-    return list(groups.values())
+    keys = {one.name: value_key(one.answer.text) for one in attempts}
+    group_of = group_keys(keys.values())
+    return list(group_by(attempts, lambda one: group_of[keys[one.name]]).values())
 
 
 def _best(group: list[_Attempt]) -> _Attempt:

@@ -12,7 +12,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from docvqa.core.errors import CostLimitReached, SetupError
-from docvqa.core.models import BoxConvention, ImageLimits, Model, Reply, Request, Usage, total_of
+from docvqa.core.models import Model, Reply, Request, Usage, total_of
 from docvqa.util.files import atomic_folder, write_atomic
 
 RoleT = TypeVar("RoleT", bound=str)
@@ -56,7 +56,7 @@ class Account:
         self._file = folder / f"{secrets.token_hex(8)}.json"
         self._paid = Usage()
         self._abandoned = 0.0
-        self._in_flight: dict[object, tuple[MeteredModel, float | None]] = {}
+        self._in_flight: dict[object, float | None] = {}
         self._turn, self._returned = asyncio.Lock(), asyncio.Event()
         self._others = spending_in(folder) if limit else {}
         self._next_reading = 0.0
@@ -82,7 +82,7 @@ class Account:
             reply = await model.model.complete(request)
         except asyncio.CancelledError:
             # The provider may go on with it, and bill it.
-            self._abandoned += self._in_flight[call][1] or 0
+            self._abandoned += self._in_flight[call] or 0
             raise
         else:
             self._paid += reply.usage
@@ -94,7 +94,7 @@ class Account:
 
     async def _reserve(self, call: object, model: "MeteredModel", request: Request) -> None:
         if self.limit is None:
-            self._in_flight[call] = model, None
+            self._in_flight[call] = None
             return
         async with self._turn:
             while self._in_flight and not self._has_room(self.limit, model, request):
@@ -102,19 +102,19 @@ class Account:
                 await self._returned.wait()
             if self._left(self.limit) < _ROUNDING:
                 raise CostLimitReached(self._refusal(self.limit))
-            self._in_flight[call] = model, model.likely_cost(request)
+            self._in_flight[call] = model.likely_cost(request)
             self._save()
 
     def _has_room(self, limit: float, model: "MeteredModel", request: Request) -> bool:
         """A model's first call goes alone, since nothing is known yet of what its calls cost."""
         likely = model.likely_cost(request)
-        if likely is None or any(reserved is None for _, reserved in self._in_flight.values()):
+        if likely is None or None in self._in_flight.values():
             return False
         return self._reserved + likely < _SHARE_IN_FLIGHT * self._left(limit)
 
     @property
     def _reserved(self) -> float:
-        return sum(reserved or 0 for _, reserved in self._in_flight.values())
+        return sum(reserved or 0 for reserved in self._in_flight.values())
 
     def _left(self, limit: float) -> float:
         began, usual_cost = time.monotonic(), (self._paid.cost or 0) / max(self._paid.calls, 1)
@@ -151,13 +151,8 @@ class MeteredModel:
     account: Account
     _dearest: tuple[float, int] | None = field(default=None, init=False)
 
-    @property
-    def images(self) -> ImageLimits:
-        return self.model.images
-
-    @property
-    def boxes(self) -> BoxConvention:
-        return self.model.boxes
+    def __post_init__(self) -> None:
+        self.images, self.boxes = self.model.images, self.model.boxes
 
     @property
     def priced(self) -> bool:

@@ -143,10 +143,6 @@ class Run:
     def exists(self) -> bool:
         return (self.path / MANIFEST).is_file()
 
-    def check_format(self) -> None:
-        if self.exists:
-            check_version((self.path / MANIFEST).read_bytes(), self.path / MANIFEST)
-
     @cached_property
     def manifest(self) -> Manifest:
         path = self.path / MANIFEST

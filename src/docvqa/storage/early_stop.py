@@ -1,18 +1,15 @@
 """Each question's winning trial, and the trials that are skipped once its vote is settled."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from docvqa.scoring.voting import Tally, settled, tally
 from docvqa.storage.format import EpisodeKey, Manifest
 from docvqa.storage.results import Result
+from docvqa.util.groups import group_by
 
 
 def by_question(results: Iterable[Result]) -> dict[str, list[Result]]:
-    groups: defaultdict[str, list[Result]] = defaultdict(list)
-    for result in results:
-        groups[result.item.id].append(result)
-    return dict(groups)
+    return group_by(results, lambda result: result.item.id)
 
 
 def _ranked(trials: Sequence[Result]) -> list[Tally]:

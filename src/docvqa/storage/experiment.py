@@ -4,7 +4,6 @@ Resuming, pooling, comparing and forecasting all ask `Experiment.mismatches`. Th
 mismatch that they cannot accept.
 """
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, get_args
@@ -17,6 +16,7 @@ from docvqa.storage import upgrade
 from docvqa.storage.directory import Run
 from docvqa.storage.format import Manifest, Outcome
 from docvqa.storage.results import Result
+from docvqa.util.groups import group_by
 
 Kind = Literal["setting", "prompt", "code", "history", "question", "shown", "gold", "no_gold", "scoring"]
 
@@ -121,11 +121,12 @@ class Experiment:
 
     def pooled_with(self, other: "Experiment") -> "Experiment":
         """All that is known of two experiments that have no mismatch."""
+        with_digests = {key: question for key, question in self.asked.items() if question.documents}
         return replace(
             self,
             facts={**self.facts, **other.facts},
             code=other.code if self.code is None else self.code,
-            asked={**self.asked, **other.asked},
+            asked={**self.asked, **other.asked, **with_digests},
             wanted={**self.wanted, **other.wanted},
             texts={**self.texts, **other.texts},
             own_scores={**self.own_scores, **other.own_scores},
@@ -220,12 +221,9 @@ class Experiment:
 
 
 def _asked(run: Run, outcomes: Iterable[Outcome]) -> dict[str, AskedQuestion]:
-    by_question: defaultdict[str, list[Outcome]] = defaultdict(list)
-    for outcome in outcomes:
-        by_question[outcome.question_id].append(outcome)
     manifest, asked = run.manifest, {}
     max_pages = manifest.max_pages
-    for key, own in by_question.items():
+    for key, own in group_by(outcomes, lambda outcome: outcome.question_id).items():
         if item := run.items.get(key):
             # An error may be left from before its question was edited, so the final episodes speak for it.
             speaking = [outcome for outcome in own if outcome.final] or own

@@ -3,13 +3,13 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field
 
 from docvqa.core.documents import DocumentText, Landmark, Outline
 from docvqa.core.episode import Episode
-from docvqa.core.solver import Feature, Use
+from docvqa.core.solver import Feature
 from docvqa.tools.base import Variable
 
 _LONGEST_ENTRY = 90
@@ -19,11 +19,8 @@ class DocumentMap(Variable):
     """A variable that lists the files, headings and captions. The first message shows as many as fit."""
 
     template = "tools/document_map"
+    uses: ClassVar = frozenset({Feature.TEXT})
     max_characters: int = Field(4000, ge=500)
-
-    @property
-    def uses(self) -> frozenset[Use]:
-        return frozenset({Feature.TEXT})
 
     async def value(self, episode: Episode) -> list[dict[str, Any]]:
         return [

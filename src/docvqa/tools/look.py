@@ -1,7 +1,7 @@
 """Tools that show an image to a model: to a vision model with a query, or to the reasoner itself."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import PositiveInt
 
@@ -22,10 +22,7 @@ from docvqa.tools.vision import ask_vlm, downscale
 
 class PageImages(Variable):
     template = "tools/pages"
-
-    @property
-    def uses(self) -> frozenset[Use]:
-        return frozenset({Feature.CROPS})
+    uses: ClassVar = frozenset({Feature.CROPS})
 
     async def value(self, episode: Episode) -> list[Picture]:
         return list(episode.views)
@@ -139,11 +136,8 @@ async def show_reasoner(episode: Episode, picture: Picture, purpose: str, captio
 
 class Display(Tool):
     template = "tools/display"
+    uses: ClassVar = frozenset({Feature.DISPLAY})
     max_pixels: PositiveInt = 8_000_000
-
-    @property
-    def uses(self) -> frozenset[Use]:
-        return frozenset({Feature.DISPLAY})
 
     async def run(self, episode: Episode, image: ImageArgument) -> None:
         await show_reasoner(episode, await downscale(episode, image, self.max_pixels), Purpose.DISPLAY)

@@ -1,7 +1,7 @@
 """Tools for finding one's way: a search for pages, grep, the figures, and output that was clipped."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import PositiveInt
 
@@ -9,7 +9,7 @@ from docvqa.core.documents import Hit
 from docvqa.core.episode import Episode
 from docvqa.core.errors import ToolError
 from docvqa.core.geometry import Box
-from docvqa.core.solver import Feature, Use
+from docvqa.core.solver import Feature
 from docvqa.core.views import View
 from docvqa.tools.base import Tool
 from docvqa.tools.look import page_at
@@ -44,9 +44,7 @@ def _described(episode: Episode, hits: Iterable[Hit]) -> list[dict[str, Any]]:
 
 
 class _TextTool(Tool):
-    @property
-    def uses(self) -> frozenset[Use]:
-        return frozenset({Feature.TEXT})
+    uses: ClassVar = frozenset({Feature.TEXT})
 
 
 class PageSearch(_TextTool):

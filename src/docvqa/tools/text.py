@@ -1,22 +1,19 @@
 """The document's extracted text."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import PositiveInt
 
 from docvqa.core.episode import Episode
 from docvqa.core.repl import Deferred
-from docvqa.core.solver import Feature, Use
+from docvqa.core.solver import Feature
 from docvqa.tools.base import Tool, Variable
 
 
 class PageTexts(Variable):
     template = "tools/page_texts"
-
-    @property
-    def uses(self) -> frozenset[Use]:
-        return frozenset({Feature.TEXT})
+    uses: ClassVar = frozenset({Feature.TEXT})
 
     async def value(self, episode: Episode) -> list[str]:
         return await episode.text.page_texts()
@@ -30,11 +27,8 @@ class PageTexts(Variable):
 
 class TextSearch(Tool):
     template = "tools/search"
+    uses: ClassVar = frozenset({Feature.TEXT})
     k: PositiveInt = 5
-
-    @property
-    def uses(self) -> frozenset[Use]:
-        return frozenset({Feature.TEXT})
 
     async def run(self, episode: Episode, query: str, k: PositiveInt | None = None) -> list[dict[str, Any]]:
         hits = await episode.text.search(query, k or self.k)

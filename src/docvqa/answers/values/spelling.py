@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from typing import Literal
 
 # Unicode normalisation takes quadratic time on a long run of accents, so it is given a word at a time.
 _WORD = re.compile(r"\S{1,1000}")
@@ -19,11 +20,11 @@ _MOST_WRAPPERS = 4
 _FINAL_PUNCTUATION = " \n.,;:!?。।؟"
 
 
-def composed(text: str) -> str:
-    """Returns the text in Unicode's composed form (NFC), in which a letter and its accents are one."""
+def composed(text: str, form: Literal["NFC", "NFKC"] = "NFC") -> str:
+    """Returns the text in a composed form of Unicode, in which a letter and its accents are one."""
     if text.isascii():
         return text
-    return _WORD.sub(lambda word: unicodedata.normalize("NFC", word[0]), text)
+    return _WORD.sub(lambda word: unicodedata.normalize(form, word[0]), text)
 
 
 def plain(text: str) -> str:
