@@ -36,7 +36,7 @@ class OcrProgress:
 
 async def fill_text_cache(config: RunConfig, changed: Callable[[OcrProgress], None]) -> OcrProgress:
     # No page is wanted again once it has been read.
-    megabytes = min(config.pages.memory_cache_mb, _MEGABYTES_A_PAGE * config.ocr.concurrency)
+    megabytes = min(config.pages.memory_cache_mb, _MEGABYTES_A_PAGE * config.ocr.pages_at_once)
     pages = config.pages.model_copy(update={"memory_cache_mb": megabytes})
     async with Resources() as resources:
         text = TextStore(config.ocr, config.cache_dir, config.uses)
@@ -82,7 +82,7 @@ async def _fill(
             except PageError as error:
                 done(error)
 
-    await gather_or_cancel(worker() for _ in range(config.ocr.concurrency + 1))
+    await gather_or_cancel(worker() for _ in range(config.ocr.pages_at_once + 1))
     return progress
 
 

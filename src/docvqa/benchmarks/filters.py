@@ -24,6 +24,17 @@ def as_list(value: object) -> object:
     return [value] if isinstance(value, str | int | float) else value
 
 
+def required(hint: str) -> BeforeValidator:
+    """Makes a validator that refuses a null with `hint`."""
+
+    def check(value: object) -> object:
+        if value is None:
+            raise ValueError(hint)
+        return value
+
+    return BeforeValidator(check)
+
+
 def listed(names: Iterable[str]) -> str:
     return join_truncated(dict.fromkeys(names), _MOST_LISTED) or "none"
 

@@ -15,7 +15,7 @@ _PNG_MODES = ("1", "L", "LA", "I;16", "P", "RGB", "RGBA")
 
 
 def document_files(document: object, cache_dir: Path) -> list[Path]:
-    """Of a path, a Pillow image or a list of those."""
+    """Returns the files of a path, a Pillow image or a list of those."""
     from PIL import Image, ImageOps
 
     if isinstance(document, str | os.PathLike):
@@ -32,7 +32,7 @@ def document_files(document: object, cache_dir: Path) -> list[Path]:
 
 
 def question_file(table: Any, cache_dir: Path) -> Path:
-    """Of a pandas data frame, or of any rows that are mappings, such as a `datasets.Dataset`."""
+    """Saves a pandas data frame, or any rows that are mappings, such as a `datasets.Dataset`."""
     # With a gap in a column of whole numbers, pandas would otherwise give 12.0 for 12.
     rows = table.convert_dtypes().to_dict("records") if hasattr(table, "convert_dtypes") else table
     rows = list(rows) if isinstance(rows, Iterable) else [rows]

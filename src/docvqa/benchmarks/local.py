@@ -8,11 +8,10 @@ from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from string import ascii_uppercase
-
-from pydantic import field_validator
+from typing import Annotated
 
 from docvqa.benchmarks.base import Benchmark, Listing
-from docvqa.benchmarks.filters import Name
+from docvqa.benchmarks.filters import Name, required
 from docvqa.benchmarks.json_rows import Problem
 from docvqa.benchmarks.many_files import FileStarts, for_each_file
 from docvqa.benchmarks.userfiles import read_records
@@ -45,19 +44,12 @@ class Local(Benchmark):
     name: Name = "local"
     split: Name = "all"
     scorer: str = "value"
-    path: Path
+    path: Annotated[Path, required("name your file of questions, as in data.path=questions.jsonl")]
     root: Path | None = None
     sheet: Name | None = None
     each_file: Added[bool] = False
     office: bool = True
     subfolders: bool = True
-
-    @field_validator("path", mode="before")
-    @classmethod
-    def _given(cls, path: object) -> object:
-        if path is None:
-            raise ValueError("name your file of questions, as in data.path=questions.jsonl")
-        return path
 
     @property
     def cache_key(self) -> Path:

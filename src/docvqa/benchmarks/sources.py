@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, product
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from docvqa.core.errors import SetupError
 
@@ -57,9 +57,6 @@ class Layout:
     folders: tuple[str, ...] = ("",)
     hub_file: str | None = None
     only_split: str | None = None
-
-    def on_hub(self, page_name: str) -> str:
-        return str(PurePosixPath(self.folders[0], page_name))
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """The rows that each benchmark's evaluation server takes, written and read. Runs store the formats' names."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pydantic import JsonValue
 
 from docvqa.core.errors import SetupError
 from docvqa.core.questions import Item
+
+_ID_KEYS = {"docvqa": "questionId", "docvqa2026": "question_id", "mp-docvqa": "questionId"}
 
 
 class Prediction(NamedTuple):
@@ -18,55 +20,34 @@ class Prediction(NamedTuple):
     page: int | None = None
 
 
-class _Format(NamedTuple):
-    id_key: str
-    row: Callable[[Prediction], dict[str, JsonValue]]
-
-
-def _docvqa2026(prediction: Prediction) -> dict[str, JsonValue]:
-    return {
-        "category": prediction.item.category,
-        "question_id": prediction.item.id,
-        "answer": prediction.answer,
-        "full_answer": prediction.full_answer,
-    }
-
-
-def _docvqa(prediction: Prediction) -> dict[str, JsonValue]:
-    if not prediction.item.id.isdecimal():
+def _id_key(format_name: str) -> str:
+    if format_name not in _ID_KEYS:
         raise SetupError(
-            f"This format needs whole numbers as question ids, and {prediction.item.id!r} is not."
+            f"There is no submission format {format_name!r}. Choose from: {', '.join(_ID_KEYS)}."
         )
-    return {"questionId": int(prediction.item.id), "answer": prediction.answer}
-
-
-def _mp_docvqa(prediction: Prediction) -> dict[str, JsonValue]:
-    return _docvqa(prediction) | {"answer_page": prediction.page}
-
-
-_FORMATS = {
-    "docvqa2026": _Format("question_id", _docvqa2026),
-    "docvqa": _Format("questionId", _docvqa),
-    "mp-docvqa": _Format("questionId", _mp_docvqa),
-}
-
-
-def _format(name: str) -> _Format:
-    if name not in _FORMATS:
-        raise SetupError(
-            f"There is no submission format {name!r}. Choose from: {', '.join(sorted(_FORMATS))}."
-        )
-    return _FORMATS[name]
+    return _ID_KEYS[format_name]
 
 
 def submission_rows(format_name: str, answers: Sequence[Prediction]) -> list[dict[str, JsonValue]]:
-    row = _format(format_name).row
-    return [row(prediction) for prediction in answers]
+    key = _id_key(format_name)
+    rows: list[dict[str, JsonValue]] = []
+    for item, answer, full_answer, page in answers:
+        if format_name == "docvqa2026":
+            rows.append(
+                {"category": item.category, key: item.id, "answer": answer, "full_answer": full_answer}
+            )
+        elif not item.id.isdecimal():
+            raise SetupError(f"This format needs whole numbers as question ids, and {item.id!r} is not.")
+        elif format_name == "docvqa":
+            rows.append({key: int(item.id), "answer": answer})
+        else:
+            rows.append({key: int(item.id), "answer": answer, "answer_page": page})
+    return rows
 
 
 def submission_answers(format_name: str | None, rows: object) -> dict[str, str]:
     """The answers in a file's parsed JSON, by question id. Without a format, the id is `question_id`."""
-    key = _format(format_name).id_key if format_name else "question_id"
+    key = _id_key(format_name) if format_name else "question_id"
     if not isinstance(rows, list):
         raise SetupError(f"A submission must be a JSON list of objects with `{key}` and `answer`.")
     answers: dict[str, str] = {}

@@ -8,7 +8,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import ClassVar
 
 from pydantic import NonNegativeInt
@@ -94,7 +94,7 @@ class Tabular(Benchmark):
         return Listing(samples, files.revision, finish)
 
     def _with_pages_beside(self, files: DataFiles) -> Listing:
-        from docvqa.pages.files import FileDocument, UnavailableDocument
+        from docvqa.pages import FileDocument
 
         items: list[Item] = []
         names: dict[str, Sequence[str]] = {}
@@ -119,7 +119,9 @@ class Tabular(Benchmark):
 
             def ready(sample: Sample) -> Sample:
                 if causes := [failures[name] for name in needed[sample.item.doc_id] if name in failures]:
-                    return replace(sample, document=UnavailableDocument(sample.item.doc_id, causes[0]))
+                    return replace(
+                        sample, document=FileDocument(sample.item.doc_id, (), unavailable=causes[0])
+                    )
                 return self.finished(sample)
 
             return [ready(sample) for sample in chosen]
@@ -127,7 +129,8 @@ class Tabular(Benchmark):
         return Listing([Sample(item, documents[item.doc_id]) for item in items], files.revision, finish)
 
     def _on_hub(self, pages: Sequence[str]) -> list[str]:
-        return [self.layout.on_hub(name) for page in pages for name in (page, *self.companions(page))]
+        folder = PurePosixPath(self.layout.folders[0])
+        return [str(folder / name) for page in pages for name in (page, *self.companions(page))]
 
     def _rows(self, path: Path) -> Iterable[ArrowRow]:
         is_tsv = path.suffix == ".tsv" and len(self.columns.images) == 1

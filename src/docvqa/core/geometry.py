@@ -1,5 +1,7 @@
 """Boxes and sizes. The origin is the top left corner."""
 
+from collections.abc import Iterable
+from functools import reduce
 from typing import NamedTuple
 
 Size = tuple[int, int]
@@ -19,6 +21,10 @@ class Box(NamedTuple):
     def around(cls, centre: tuple[float, float], width: float, height: float) -> "Box":
         x, y = centre
         return cls(x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+
+    @classmethod
+    def enclosing(cls, boxes: Iterable["Box"]) -> "Box":
+        return reduce(cls.union, boxes)
 
     @property
     def width(self) -> float:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from docvqa.core.documents import Snapshot
 from docvqa.core.errors import PageError
 from docvqa.core.geometry import Size
-from docvqa.pages.folders import Entries, listed, on_disk, stamp_of
+from docvqa.pages.folders import Entries, is_glob, on_disk, stamp_of
 from docvqa.util.caches import LruCache
 from docvqa.util.strings import join_truncated
 
@@ -47,12 +47,16 @@ class FileDocument:
     office: bool = True
     without: Sequence[Path] = ()
     subfolders: bool = True
+    unavailable: str | None = None
+    """Why its files could not be fetched, which any use of it then raises."""
     _known: dict[Path, _Contents] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         vars(self).update(paths=tuple(self.paths), without=tuple(self.without))
 
     def files(self) -> Sequence[Path]:
+        if self.unavailable:
+            raise PageError(self.unavailable)
         found: list[Path] = []
         for path in map(on_disk, self.paths):
             contents = self._contents(path)
@@ -82,8 +86,9 @@ class FileDocument:
         if (known := self._known.get(path)) and known.entries.is_current():
             return known
         with reading(path):
-            if (entries := listed(path, self.without, self.subfolders)) is None:
+            if not (path.is_dir() or is_glob(path)):
                 return None
+            entries = Entries(path, self.without, self.subfolders)
             files, skipped = [], []
             for entry in sorted(entries.paths, key=lambda entry: [*map(_natural, entry.parts)]):
                 if self._takes(entry):
@@ -106,20 +111,6 @@ class FileDocument:
             return sum(path.stat().st_size for path in self.files()[: self.max_pages]) / 1e6
         except (OSError, PageError):
             return 0
-
-
-@dataclass(frozen=True, init=False)
-class UnavailableDocument(FileDocument):
-    """A document whose files could not be fetched. Any use of it fails, and gives the `cause`."""
-
-    cause: str = ""
-
-    def __init__(self, id: str, cause: str) -> None:
-        super().__init__(id, ())
-        vars(self).update(cause=cause)
-
-    def files(self) -> Sequence[Path]:
-        raise PageError(self.cause)
 
 
 @contextmanager

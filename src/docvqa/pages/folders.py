@@ -1,4 +1,4 @@
-"""Entries the files that a folder holds or a glob matches, and finding a name however it is accented."""
+"""Listing the files that a folder holds or a glob matches, and finding a name however it is accented."""
 
 import os
 import re
@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import NamedTuple
 
 from docvqa.core.errors import PageError
 
@@ -44,56 +43,45 @@ def stamp_of(path: Path) -> tuple[int, int, int]:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-class Entries(NamedTuple):
-    """The entries of a folder or a glob, and the stamp of each folder that was read to find them."""
-
-    paths: list[Path]
-    stamps: dict[Path, tuple[int, int, int]]
-
-    def is_current(self) -> bool:
-        try:
-            return all(stamp_of(folder) == stamp for folder, stamp in self.stamps.items())
-        except OSError:
-            return False
-
-
-def listed(path: Path, without: Sequence[Path], subfolders: bool) -> Entries | None:
-    """Lists a folder or a glob, in no order. Returns None for a file.
+class Entries:
+    """The `paths` in a folder or a glob, in no order.
 
     Hidden files and runs are left out. A folder in `without` is listed as itself, and not entered. Unless
     `subfolders`, so are the subfolders of a folder, and `**` follows no link.
     """
-    if path.is_dir():
-        base, pattern = path, ["**" if subfolders else "*"]
-    elif is_glob(path):
-        base = _base(path)
-        pattern = [_folded(part) for part in path.relative_to(base).parts]
-    else:
-        return None
-    if pattern[-1] == "**":
-        pattern.append("*")
-    walk = _Walk(without, subfolders)
-    return Entries(list(dict.fromkeys(walk.matches(base, pattern))), walk.stamps)
 
-
-class _Walk:
-    def __init__(self, without: Sequence[Path], subfolders: bool) -> None:
-        self._without = {path.resolve() for path in without}
+    def __init__(self, path: Path, without: Sequence[Path], subfolders: bool) -> None:
+        self._without = {folder.resolve() for folder in without}
         self._subfolders = subfolders
-        self.stamps: dict[Path, tuple[int, int, int]] = {}
+        self._stamps: dict[Path, tuple[int, int, int]] = {}
+        if path.is_dir():
+            base, pattern = path, ["**" if subfolders else "*"]
+        else:
+            base = _base(path)
+            pattern = [_folded(part) for part in path.relative_to(base).parts]
+        if pattern[-1] == "**":
+            pattern.append("*")
+        self.paths = list(dict.fromkeys(self._matches(base, pattern)))
 
-    def matches(self, folder: Path, pattern: Sequence[str], deep: bool = False) -> Iterator[Path]:
+    def is_current(self) -> bool:
+        """Whether every folder that was read is still as it was."""
+        try:
+            return all(stamp_of(folder) == stamp for folder, stamp in self._stamps.items())
+        except OSError:
+            return False
+
+    def _matches(self, folder: Path, pattern: Sequence[str], deep: bool = False) -> Iterator[Path]:
         first, *rest = pattern
         if first == "**":
             for inner in self._folders_from(folder):
-                yield from self.matches(inner, rest, deep=self._subfolders)
+                yield from self._matches(inner, rest, deep=self._subfolders)
             return
         for entry in self._entries(folder):
             if not fnmatchcase(_folded(entry.name), first):
                 continue
             is_entered = entry.is_dir() and self._may_enter(Path(entry))
             if rest and is_entered:
-                yield from self.matches(Path(entry), rest)
+                yield from self._matches(Path(entry), rest)
             elif not rest and not (deep and is_entered):
                 yield Path(entry)
 
@@ -125,7 +113,7 @@ class _Walk:
 
     def _entries(self, folder: Path) -> list[os.DirEntry[str]]:
         try:
-            self.stamps.setdefault(folder, stamp_of(folder))
+            self._stamps.setdefault(folder, stamp_of(folder))
             with os.scandir(folder) as entries:
                 visible = [entry for entry in entries if not entry.name.startswith(".")]
         except OSError as error:

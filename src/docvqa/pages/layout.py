@@ -9,7 +9,6 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
 from itertools import groupby, pairwise
 from operator import itemgetter
 from statistics import median
@@ -273,7 +272,7 @@ def _parts(stack: list[_Run]) -> Iterator[Block]:
 
 
 def _around(runs: list[_Run]) -> Box:
-    return reduce(Box.union, (run.box for run in runs))
+    return Box.enclosing(run.box for run in runs)
 
 
 def _facing(box: Box, side: int) -> Box:

@@ -6,7 +6,6 @@ import weakref
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 from PIL import Image
 
@@ -27,17 +26,6 @@ _ORIENTATIONS = {
     7: (Image.Transpose.TRANSVERSE, True, True),
     8: (Image.Transpose.ROTATE_90, True, False),
 }
-
-
-class Raster(Protocol):
-    @property
-    def mode(self) -> str: ...
-
-    @property
-    def nbytes(self) -> int: ...
-
-    def read(self, rect: Rect) -> Image.Image:
-        """Returns a part that lies inside the page. It may be shared, so it must not be changed."""
 
 
 @dataclass(frozen=True)
@@ -139,6 +127,10 @@ class DiskRaster:
                 part = Image.frombytes(self.mode, size, data, "raw", self.mode, self._stride)
             image.paste(part, (0, top - y1))
         return image
+
+
+Raster = MemoryRaster | StripRaster | DiskRaster
+"""Its `read` takes a rectangle inside the page. The result may be shared, so it must not be changed."""
 
 
 def spans(top: int, bottom: int, width: int, multiple: int = 1) -> Iterator[tuple[int, int]]:

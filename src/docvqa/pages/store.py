@@ -10,7 +10,9 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import Self, TypeVar
+
+from PIL.Image import Image
 
 from docvqa.core.concurrency import SharedState, charged
 from docvqa.core.documents import Document, Landmark, Snapshot, SourceFile
@@ -27,9 +29,6 @@ from docvqa.pages.renderer import OpenFile, Page, PageRenderer, PagesConfig
 from docvqa.util.caches import AsyncLruCache
 from docvqa.util.files import remove_abandoned
 from docvqa.util.strings import well_formed
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
 
 log = logging.getLogger(__name__)
 
@@ -130,13 +129,13 @@ class OpenDocument:
         """Names a page by its file's content, so that moving or copying the file changes nothing."""
         return self._pages[index].key
 
-    async def pixels(self, picture: Picture) -> "Image":
+    async def pixels(self, picture: Picture) -> Image:
         if isinstance(picture, Edited):
             return await self._store._run("image", lambda: self._renderer.kept(picture))
         page = self._page_of(picture)
         return await self._store._run_on(page, lambda: self._renderer.pixels(page, picture))
 
-    async def pixels_of(self, views: Sequence[View]) -> list["Image"]:
+    async def pixels_of(self, views: Sequence[View]) -> list[Image]:
         """Returns the pixels of many small parts of one page, which are cut in one job."""
         page = self._page_of(views[0])
         return await self._store._run_on(page, lambda: [self._renderer.pixels(page, view) for view in views])
@@ -154,7 +153,7 @@ class OpenDocument:
             lambda: store._run_on(page, lambda: renderer.look(page, picture, limits)),
         )
 
-    async def keep(self, image: "Image", origin: View | None) -> Edited:
+    async def keep(self, image: Image, origin: View | None) -> Edited:
         return await self._store._run("image", lambda: self._renderer.keep(image, origin))
 
     async def preview(self, index: int) -> str:

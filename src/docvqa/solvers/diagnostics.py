@@ -4,7 +4,6 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Literal
 
 from PIL import Image
@@ -94,7 +93,7 @@ def _evidence_views(pages: Sequence[View], evidence: Sequence[Evidence]) -> list
     views = [
         pages[page].region(box)
         for page, regions in sorted(boxes.items())
-        for box in (*regions, reduce(Box.union, regions))
+        for box in (*regions, Box.enclosing(regions))
     ]
     return [
         pages[view.page] if view.is_whole_page else view for view in dict.fromkeys(views) if view.box.area

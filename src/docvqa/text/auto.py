@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from pydantic import NonNegativeInt, PositiveInt, StringConstraints
 
@@ -29,8 +29,8 @@ _MOST_WORKERS = 16
 
 class Auto(TextEngine):
     operational = frozenset({"runtime", "workers"})
-    name: ClassVar[None] = None
-    revision: ClassVar[int] = 1
+    name = None
+    revision = 1
 
     min_layer_characters: NonNegativeInt = 300
     """A shorter text layer may be only a stamp or a heading, so OCR reads whatever else the page shows."""
@@ -42,7 +42,7 @@ class Auto(TextEngine):
     """Pages read at once. By default one more than there are cores, so that no engine waits for pixels."""
 
     @property
-    def concurrency(self) -> int:
+    def pages_at_once(self) -> int:  # type: ignore[override]
         return self.workers or min(_MOST_WORKERS, core_count() + 1)
 
     def check(self) -> None:

@@ -6,19 +6,22 @@ import logging
 import math
 import os
 from collections.abc import Mapping
-from functools import cache, reduce
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 from docvqa.core.errors import SetupError, require_extra
 from docvqa.core.geometry import Box, Size
 from docvqa.pages import Block, OpenDocument
-from docvqa.text.engines import PageText, TextEngine, in_ocr_thread
+from docvqa.text.engines import PageText, TextEngine
 
 _MAX_PIXELS = 16_000_000
 # docling measures a picture in points, and its models enlarge it from there.
 _DPI = 144
+# Its models use every core by themselves, and are not thread-safe.
+_THREAD = ThreadPoolExecutor(1, "ocr")
 
 
 async def page_png(document: OpenDocument, page: int) -> bytes:
@@ -38,7 +41,7 @@ def page_text(markdown: str, document: Mapping[str, Any], size: Size) -> PageTex
         text = _table_text(item["data"]) if "data" in item else item["text"]
         if text.strip():
             boxes = [_box(place, document["pages"], page) for place in item.get("prov", ())]
-            blocks.append(Block(text, reduce(Box.union, boxes or [page])))
+            blocks.append(Block(text, Box.enclosing(boxes or [page])))
     return PageText(markdown, tuple(blocks), "ocr")
 
 
@@ -60,7 +63,7 @@ def _box(place: Mapping[str, Any], pages: Mapping[str, Any], page: Box) -> Box:
 
 
 class Docling(TextEngine):
-    name: ClassVar[str] = "docling"
+    name = "docling"
 
     pipeline: Literal["standard", "vlm"] = "standard"
 
@@ -68,7 +71,8 @@ class Docling(TextEngine):
         require_extra("ocr=docling", "docling", "docling", "torch", "transformers", "accelerate")
 
     async def read(self, document: OpenDocument, page: int) -> PageText:
-        return await in_ocr_thread(self._convert, await page_png(document, page), document.views[page].size)
+        png, size = await page_png(document, page), document.views[page].size
+        return await asyncio.wrap_future(_THREAD.submit(self._convert, png, size))
 
     def _convert(self, png: bytes, size: Size) -> PageText:
         converter = _converter(self.pipeline)

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import quote
 
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, PositiveInt
@@ -37,7 +37,7 @@ class _Export(BaseModel, defer_build=True):
 
 
 class DoclingServe(TextEngine):
-    name: ClassVar[str] = "docling-serve"
+    name = "docling-serve"
     operational = frozenset({"url", "api_key_env", "max_in_flight", "retries", "retry_wait", "timeout"})
 
     pipeline: Literal["standard", "vlm"] = "standard"
@@ -49,7 +49,7 @@ class DoclingServe(TextEngine):
     timeout: PositiveFloat = 1800
 
     @property
-    def concurrency(self) -> int:
+    def pages_at_once(self) -> int:  # type: ignore[override]
         return self.max_in_flight
 
     async def read(self, document: OpenDocument, page: int) -> PageText:

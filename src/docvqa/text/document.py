@@ -73,10 +73,10 @@ class OpenText:
         return lines_in(view.box, text.blocks) if text.blocks else text.markdown, text.origin
 
     async def search(self, query: str, k: int) -> list[Hit]:
-        return await self._best(await self._index(), query, k)
+        return await self._search(query, k, by_page=False)
 
     async def search_pages(self, query: str, k: int) -> list[Hit]:
-        return await self._best(await self._page_index(), query, k)
+        return await self._search(query, k, by_page=True)
 
     async def grep(self, pattern: str) -> list[Hit]:
         return self._placed(await asyncio.to_thread(matches, pattern, self._blocks(await self._read())))
@@ -179,38 +179,22 @@ class OpenText:
         pages = zip(texts, self.document.views, strict=True)
         return [(text.blocks or [Block(text.markdown, view.box)]) if text else () for text, view in pages]
 
-    async def _best(self, index: "Index | PageIndex", query: str, k: int) -> list[Hit]:
+    async def _search(self, query: str, k: int, by_page: bool) -> list[Hit]:
+        build = partial(asyncio.to_thread, self._index, await self._read(), by_page)
+        index = await self.store.indexes.get((self.document, frozenset(self.failures), by_page), build)
         hits = await asyncio.to_thread(index.search, query, k if self.restriction is None else _ALL_HITS)
         return self._placed(hits)[: max(0, k)]
 
-    @property
-    def _index_folder(self) -> Path:
-        """It stays the same when the document changes, so that a new index replaces the old."""
+    def _index(self, texts: Sequence[PageText | None], by_page: bool) -> "Index | PageIndex":
+        from docvqa.text.find.page_search import PageIndex
+        from docvqa.text.find.search import Index
+
+        # The folder stays the same when the document changes, so that a new index replaces the old.
         place = self.document.files[0].path.absolute().parent
-        return self.store.index_folder / short_hash([self.document.document.id, str(place)])
-
-    async def _index(self) -> "Index":
-        texts = await self._read()
-
-        def build() -> "Index":
-            from docvqa.text.find.search import Index
-
-            return Index(self._blocks(texts), self._index_folder)
-
-        key = self.document, frozenset(self.failures)
-        return await self.store.indexes.get(key, partial(asyncio.to_thread, build))
-
-    async def _page_index(self) -> "PageIndex":
-        texts, chunks = await self._read(), await self._index()
-
-        def build() -> "PageIndex":
-            from docvqa.text.find.page_search import PageIndex
-
-            boxes, folder = [view.box for view in self.document.views], self._index_folder / "pages"
-            return PageIndex(chunks, self._blocks(texts), boxes, self.document.sources, folder)
-
-        key = self.document, frozenset(self.failures)
-        return await self.store.page_indexes.get(key, partial(asyncio.to_thread, build))
+        folder = self.store.index_folder / short_hash([self.document.document.id, str(place)])
+        pages, boxes = self._blocks(texts), [view.box for view in self.document.views]
+        chunks = Index(pages, folder)
+        return PageIndex(chunks, pages, boxes, self.document.sources, folder / "pages") if by_page else chunks
 
     async def _figures_on(self, page: int) -> list[Figure]:
         from docvqa.text.find.figures import figures_on

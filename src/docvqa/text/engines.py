@@ -1,37 +1,19 @@
 """Where a page's text comes from."""
 
-import asyncio
-import os
-import sys
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import ClassVar, Literal, TypeVar, TypeVarTuple
+from typing import ClassVar, Literal
 
-from docvqa.core.concurrency import core_count
 from docvqa.core.settings import Settings
 from docvqa.pages import Block, OpenDocument
 from docvqa.pages.layout import Layer
 from docvqa.text.find.chunks import adjoins
 
-T = TypeVar("T")
-Arguments = TypeVarTuple("Arguments")
 Origin = Literal["layer", "ocr", "layer+ocr", "user"]
 
 OcrRuntime = Literal["openvino", "onnxruntime", "cuda"]
-
-
-def _give_way() -> None:
-    """Looks and cells go first. Only on Linux does a thread have a priority of its own."""
-    if sys.platform == "linux":
-        os.nice(5)
-
-
-# For a model that uses every core by itself and is not thread-safe, such as docling's.
-_OCR_THREAD = ThreadPoolExecutor(1, "ocr")
-_OCR_THREADS = ThreadPoolExecutor(core_count(), "ocr", _give_way)
 
 
 @dataclass(frozen=True)
@@ -61,14 +43,9 @@ class TextEngine(Settings):
     name: ClassVar[str | None]
     """Its text goes in `ocr-<name>/` and its indexes in `bm25-<name>/`. The default engine has no name."""
     pages_at_once: ClassVar[int] = 2
-    """Over all the documents of a run."""
+    """Over all the documents of a run. It may be a property."""
     revision: ClassVar[int] = 0
     """Raise it when the engine's code gives better text, and what it cached before is read again."""
-
-    @property
-    def concurrency(self) -> int:
-        """The number of pages that it reads at once. An engine whose config decides that overrides this."""
-        return self.pages_at_once
 
     def identity(self) -> str:
         """Describes the settings that decide its text. Cached text is read again when they change."""
@@ -100,11 +77,3 @@ class TextLayer(TextEngine):
         layer = await document.layer(page) or Layer()
         warning = "a font has no Unicode map, so its text may be nonsense. ocr=auto reads such pages by OCR"
         return PageText.of(layer.blocks, "layer", warning if layer.unmapped else None)
-
-
-async def in_ocr_thread(job: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
-    return await asyncio.get_running_loop().run_in_executor(_OCR_THREAD, job, *arguments)
-
-
-async def on_any_core(job: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
-    return await asyncio.get_running_loop().run_in_executor(_OCR_THREADS, job, *arguments)

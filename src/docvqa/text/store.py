@@ -51,13 +51,10 @@ class TextStore:
         self.is_text_alone = uses is not None and not _sees_pixels(uses)
         self.on_progress: Callable[[int, int], None] = lambda done, total: None
         stages = partial(self._read, engine.without_ocr), partial(self._read, engine.read)
-        workers = min(8, core_count()) + 1, engine.concurrency
+        workers = min(8, core_count()) + 1, engine.pages_at_once
         self.queue = PageQueue(stages, workers, lambda done, total: self.on_progress(done, total))
-        self.indexes: AsyncLruCache[Index] = AsyncLruCache(
+        self.indexes: AsyncLruCache[Index | PageIndex] = AsyncLruCache(
             _REMEMBERED_CHARACTERS, lambda index: index.characters + _CHARACTERS_PER_INDEX
-        )
-        self.page_indexes: AsyncLruCache[PageIndex] = AsyncLruCache(
-            _REMEMBERED_CHARACTERS, lambda index: 2 * index.characters + _CHARACTERS_PER_INDEX
         )
         self._readings: AsyncLruCache[Reading] = AsyncLruCache(_REMEMBERED_PAGES, lambda one: len(one.texts))
         self._in_use: WeakValueDictionary[OpenDocument, Reading] = WeakValueDictionary()

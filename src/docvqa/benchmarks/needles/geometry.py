@@ -12,7 +12,7 @@ from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from docvqa.benchmarks.filters import as_list
 from docvqa.benchmarks.needles.puzzles import FEWEST_LABELS, MOST_LABELS, Kind
-from docvqa.core.geometry import Box, Size
+from docvqa.core.geometry import Box
 from docvqa.core.settings import Settings
 
 Scene = Literal["table", "drawing", "shelf", "map"]
@@ -36,13 +36,6 @@ class Grid:
     area: Box
     columns: int
     rows: int
-
-    @classmethod
-    def of(cls, layout: Scene, page_size: Size, unit: int) -> "Grid":
-        border = _BORDER * unit
-        area = Box(border, border, page_size[0] - border, page_size[1] - border)
-        columns, rows = area.width // (_CELL_WIDTH * unit), area.height // (_CELL_HEIGHTS[layout] * unit)
-        return cls(area, max(0, int(columns)), max(0, int(rows)))
 
     def __len__(self) -> int:
         return self.columns * self.rows
@@ -108,7 +101,11 @@ class NeedleSettings(Settings):
         return self
 
     def grid(self, layout: Scene) -> Grid:
-        return Grid.of(layout, self.page_size, self.detail_size)
+        unit, (width, height) = self.detail_size, self.page_size
+        border = _BORDER * unit
+        area = Box(border, border, width - border, height - border)
+        columns, rows = area.width // (_CELL_WIDTH * unit), area.height // (_CELL_HEIGHTS[layout] * unit)
+        return Grid(area, max(0, int(columns)), max(0, int(rows)))
 
     def variant(self, index: int) -> tuple[Kind, Scene]:
         """Returns a question's kind and layout. They take turns, so every pairing occurs equally often."""

@@ -1,7 +1,7 @@
 """The DocVQA challenges: DocVQA 2026, DocVQA, InfographicVQA and MP-DocVQA."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 from docvqa.benchmarks.published import tags_of, texts_in
 from docvqa.benchmarks.sources import Layout
@@ -14,9 +14,9 @@ _WITHHELD = (None, "", "NULL")
 
 
 class Docvqa2026(Tabular):
-    official_scorer: ClassVar[str | None] = "docvqa2026"
-    submission: ClassVar[str | None] = "docvqa2026"
-    columns: ClassVar[Columns] = Columns(
+    official_scorer = "docvqa2026"
+    submission = "docvqa2026"
+    columns = Columns(
         required=("doc_id", "doc_category", "questions"), optional=("answers",), images=("document",)
     )
 
@@ -42,15 +42,15 @@ def _by_id(lists: Cells | None, name: str) -> list[tuple[str, Any]]:
 
 
 class Docvqa(Tabular):
-    official_scorer: ClassVar[str | None] = "anls"
-    submission: ClassVar[str | None] = "docvqa"
-    repeats_pages: ClassVar[bool] = True
-    columns: ClassVar[Columns] = Columns(
+    official_scorer = "anls"
+    submission = "docvqa"
+    repeats_pages = True
+    columns = Columns(
         required=("questionId", "question", "docId"),
         optional=("answers", "question_types"),
         images=("image",),
     )
-    layout: ClassVar[Layout] = Layout(
+    layout = Layout(
         files=("{split}_v1.0_withQT.json", "{split}_v1.0.json"),
         folders=("", "documents", "images", "spdocvqa_images"),
     )
@@ -69,15 +69,15 @@ class Docvqa(Tabular):
 
 
 class InfographicVqa(Tabular):
-    official_scorer: ClassVar[str | None] = "anls"
-    submission: ClassVar[str | None] = "docvqa"
-    repeats_pages: ClassVar[bool] = True
-    columns: ClassVar[Columns] = Columns(
+    official_scorer = "anls"
+    submission = "docvqa"
+    repeats_pages = True
+    columns = Columns(
         required=("questionId", "question", "answer_type"),
         optional=("answers", "image_url", "operation/reasoning"),
         images=("image",),
     )
-    layout: ClassVar[Layout] = Layout(
+    layout = Layout(
         files=("infographicsVQA_{split}_v1.0_withQT.json", "infographic*VQA_{split}_v1.0.json"),
         folders=("", "images", "infographicsvqa_images"),
     )
@@ -103,15 +103,15 @@ class InfographicVqa(Tabular):
 class MpDocvqa(Tabular):
     """MP-DocVQA. Rows of one `doc_id` can show different pages, so a document's id covers its pages."""
 
-    official_scorer: ClassVar[str | None] = "anls"
-    submission: ClassVar[str | None] = "mp-docvqa"
-    repeats_pages: ClassVar[bool] = True
-    columns: ClassVar[Columns] = Columns(
+    official_scorer = "anls"
+    submission = "mp-docvqa"
+    repeats_pages = True
+    columns = Columns(
         required=("questionId", "question", "doc_id", "page_ids"),
         optional=("answers", "answer_page_idx"),
         images=tuple(f"image_{number}" for number in range(1, 21)),
     )
-    layout: ClassVar[Layout] = Layout(files=("{split}.json",), folders=("images", ""))
+    layout = Layout(files=("{split}.json",), folders=("images", ""))
 
     def items(self, cells: Cells) -> Iterator[Item]:
         pages, gold = texts_in(cells["page_ids"]), _gold(cells)

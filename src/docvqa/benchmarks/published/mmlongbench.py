@@ -1,7 +1,6 @@
 """MMLongBench-Doc: long PDFs and typed answers. It has no question ids, so a row's position is its id."""
 
 from collections.abc import Iterator, Sequence
-from typing import ClassVar
 
 from docvqa.benchmarks.published import list_in, tags_of, texts_in
 from docvqa.benchmarks.sources import Layout
@@ -12,9 +11,9 @@ from docvqa.scoring.metrics import NOT_ANSWERABLE
 
 
 class MmLongBenchDoc(Tabular):
-    official_scorer: ClassVar[str | None] = "mmlongbench"
-    extras: ClassVar[tuple[str, ...]] = ("answerable_f1",)
-    columns: ClassVar[Columns] = Columns(
+    official_scorer = "mmlongbench"
+    extras = ("answerable_f1",)
+    columns = Columns(
         required=(
             "doc_id",
             "doc_type",
@@ -26,7 +25,7 @@ class MmLongBenchDoc(Tabular):
         ),
         images=(),
     )
-    layout: ClassVar[Layout] = Layout(files=("samples.json",), folders=("documents",), only_split="train")
+    layout = Layout(files=("samples.json",), folders=("documents",), only_split="train")
 
     def items(self, cells: Cells) -> Iterator[Item]:
         pages = [int(page) for page in list_in(cells["evidence_pages"])]

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
-from typing import ClassVar
 
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
@@ -31,8 +30,8 @@ class _Targets(BaseModel, defer_build=True):
 class VStar(Tabular):
     """V*Bench. The JSON beside an image gives only boxes, since its `options` put the right one first."""
 
-    official_scorer: ClassVar[str | None] = "choice"
-    layout: ClassVar[Layout] = Layout(files=("{split}_questions.jsonl",), hub_file="{split}_questions.jsonl")
+    official_scorer = "choice"
+    layout = Layout(files=("{split}_questions.jsonl",), hub_file="{split}_questions.jsonl")
 
     def items(self, cells: Cells) -> Iterator[Item]:
         # What follows the options says how to reply, which is for the answer rules to say.
@@ -69,9 +68,9 @@ class VStar(Tabular):
 class HrBench(Tabular):
     """HR-Bench. A question comes four times, with its options in another order in each cycle."""
 
-    official_scorer: ClassVar[str | None] = "choice"
-    metric: ClassVar[str] = "mean_over_cycles"
-    columns: ClassVar[Columns] = Columns(
+    official_scorer = "choice"
+    metric = "mean_over_cycles"
+    columns = Columns(
         required=("index", "question", *"ABCD", "answer", "category", "cycle_category"), images=("image",)
     )
 
@@ -92,14 +91,12 @@ class HrBench(Tabular):
 class MmeRealWorld(Tabular):
     """MME-RealWorld. A task reads `Perception/Remote Sensing`, and the category is its first part."""
 
-    official_scorer: ClassVar[str | None] = "choice"
-    columns: ClassVar[Columns] = Columns(
+    official_scorer = "choice"
+    columns = Columns(
         required=("index", "question", "multi-choice options", "answer", "category", "l2-category"),
         images=("bytes",),
     )
-    layout: ClassVar[Layout] = Layout(
-        files=("MME?RealWorld?Lite.json",), folders=("imgs", "", "images"), only_split="train"
-    )
+    layout = Layout(files=("MME?RealWorld?Lite.json",), folders=("imgs", "", "images"), only_split="train")
 
     def items(self, cells: Cells) -> Iterator[Item]:
         if "multi-choice options" not in cells:
@@ -129,9 +126,9 @@ class MmeRealWorld(Tabular):
 
 
 class CvBench(Tabular):
-    official_scorer: ClassVar[str | None] = "choice"
-    metric: ClassVar[str] = "cv_bench"
-    columns: ClassVar[Columns] = Columns(
+    official_scorer = "choice"
+    metric = "cv_bench"
+    columns = Columns(
         required=("idx", "type", "task", "question", "choices", "answer", "source"), images=("image",)
     )
 

@@ -4,11 +4,12 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Annotated, Any
 
-from pydantic import NonNegativeInt, field_validator
+from pydantic import NonNegativeInt
 
 from docvqa.benchmarks.base import Benchmark, Listing
+from docvqa.benchmarks.filters import required
 from docvqa.benchmarks.json_rows import RawRow, faultless, json_lines
 from docvqa.benchmarks.page_cache import ExtractedPages, TableDocument, pin
 from docvqa.benchmarks.table_files import ArrowRow, Cells, LineGroup, file_version
@@ -26,18 +27,13 @@ _LARGEST_DOWNLOAD = 500_000_000
 class VisualNeedle(Benchmark):
     operational = Benchmark.operational | {"dataset", "fetch_urls", "page_cache_mb"}
     judge_sees_page = True
-    official_scorer: ClassVar[str | None] = "visualneedle"
+    official_scorer = "visualneedle"
 
-    dataset: Path
+    dataset: Annotated[
+        Path, required("name your copy of VisualNeedle, as in data.dataset=visualneedle.jsonl")
+    ]
     fetch_urls: bool = False
     page_cache_mb: NonNegativeInt = 20_000
-
-    @field_validator("dataset", mode="before")
-    @classmethod
-    def _given(cls, path: object) -> object:
-        if path is None:
-            raise ValueError("name your copy of VisualNeedle, as in data.dataset=visualneedle.jsonl")
-        return path
 
     def listing(self, cache_dir: Path) -> Listing:
         path, samples = self._file(), []

@@ -9,8 +9,6 @@ from docvqa.benchmarks.userfiles.fields import DECODER
 from docvqa.core.errors import SetupError
 from docvqa.util.files import reading_text
 
-__all__ = ["read_records"]
-
 _MOST_MEGABYTES = 200
 _TEXT = (".jsonl", ".ndjson", ".json", ".csv", ".tsv")
 _WORKBOOKS = (".xlsx", ".xlsm")

@@ -72,7 +72,7 @@ class PdfPage:
         return self._drawn(_jpeg, self.size, size, quality)
 
     def text(self) -> Layer:
-        return self._run(_text, self.index, self.size)
+        return self._run(text_layer.text_layer, self.index, self.size)
 
     def shapes(self) -> list[Box]:
         return self._run(structure.shapes, self.size)
@@ -136,12 +136,6 @@ def _look(page: Any, view: View, pixels: float, limits: ImageLimits) -> EncodedI
 
 def _jpeg(page: Any, page_size: Size, size: Size, quality: int) -> bytes:
     return saved(_draw(page, page_size, Box.of(page_size), size), "jpeg", quality)
-
-
-def _text(page: Any, index: int, size: Size) -> Layer:
-    # The text is read from a page loaded for that purpose, and two copies would share their form fields.
-    page.close()
-    return text_layer.text_layer(page.pdf, index, size)
 
 
 def _draw(page: Any, page_size: Size, box: Box, size: Size) -> Image.Image:

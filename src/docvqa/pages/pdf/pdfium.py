@@ -2,7 +2,6 @@
 
 import ctypes
 import math
-from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from decimal import Decimal
@@ -12,6 +11,7 @@ from weakref import WeakSet
 
 import pypdfium2
 import pypdfium2.raw as raw
+from cachetools import LRUCache, cached
 from PIL import Image
 
 from docvqa.core.errors import PageError
@@ -20,7 +20,7 @@ from docvqa.pages.pdf.problems import is_undecodable_scan
 from docvqa.pages.rasters import Rect
 
 PIXELS_PER_POINT = 2
-OPEN_FILES = 8
+_OPEN_FILES = 8
 OPEN_PAGES = 4
 _MAX_POINTS = 8192
 _MARGIN = 4
@@ -39,35 +39,29 @@ class _Document(pypdfium2.PdfDocument):  # type: ignore[misc]
         return int(raw.FORMTYPE_ACRO_FORM)
 
 
-class Pdfium:
-    """The PDFs and parsed pages used most recently. A file is known by its path and its digest."""
+class _ClosingCache(LRUCache[Any, Any]):
+    def popitem(self) -> tuple[Any, Any]:
+        key, loaded = super().popitem()
+        loaded.close()
+        return key, loaded
 
-    def __init__(self) -> None:
-        self._files: OrderedDict[tuple[Path, str], Any] = OrderedDict()
-        self._pages: OrderedDict[tuple[Path, str, int], Any] = OrderedDict()
 
-    def file(self, path: Path, digest: str) -> Any:
-        key = (path, digest)
-        if key not in self._files:
-            self._files[key] = _Document(path)
-            self._files[key].init_forms()
-        self._files.move_to_end(key)
-        if len(self._files) > OPEN_FILES:
-            oldest, pdf = self._files.popitem(last=False)
-            for page in [page for page in self._pages if page[:2] == oldest]:
-                self._pages.pop(page).close()
-            pdf.close()
-        return self._files[key]
+_pages = _ClosingCache(OPEN_PAGES)
 
-    def page(self, path: Path, digest: str, index: int) -> Any:
-        key, pdf = (path, digest, index), self.file(path, digest)
-        # A job may have closed it.
-        if key not in self._pages or not self._pages[key].raw:
-            self._pages[key] = pdf[index]
-        self._pages.move_to_end(key)
-        if len(self._pages) > OPEN_PAGES:
-            self._pages.popitem(last=False)[1].close()
-        return self._pages[key]
+
+@cached(_ClosingCache(_OPEN_FILES))
+def open_file(path: Path, digest: str) -> Any:
+    pdf = _Document(path)
+    pdf.init_forms()
+    return pdf
+
+
+def open_page(path: Path, digest: str, index: int) -> Any:
+    key, pdf = (path, digest, index), open_file(path, digest)
+    # A job may have closed it, and so does closing its file.
+    if key not in _pages or not _pages[key].raw:
+        _pages[key] = pdf[index]
+    return _pages[key]
 
 
 @contextmanager

@@ -18,10 +18,12 @@ _WRITTEN_ON_THE_PAGE = (raw.FPDF_ANNOT_WIDGET, raw.FPDF_ANNOT_FREETEXT, raw.FPDF
 _NOT_SHOWN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 
 
-def text_layer(pdf: Any, index: int, size: Size) -> Layer:
-    """Reads the text layer of a pypdfium2 document's page, with boxes for a page of `size` pixels."""
+def text_layer(loaded: Any, index: int, size: Size) -> Layer:
+    """Reads a page's text layer, with boxes for a page of `size` pixels, and closes the page."""
+    # Two copies would share their form fields.
+    loaded.close()
     # A copy of its own, since text is switched off in it, and it keeps images at the size it last drew them.
-    with closing(pdf[index]) as page:
+    with closing(loaded.pdf[index]) as page:
         placed = to_pixels(page, size)
         drawn = list(_images(page, placed))
         shown, invisible = shown_and_invisible(page, size, words_of(page, placed), drawn)

@@ -7,7 +7,6 @@ import sys
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from functools import reduce
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
@@ -122,10 +121,10 @@ class _Characters:
             turns = 1
         elif RIGHT_TO_LEFT.search(text):
             text = _in_written_order([self._glyph(index, angle) for index in span])
-            box = reduce(Box.union, map(self._box, span))
+            box = Box.enclosing(map(self._box, span))
         elif first != last and self.drawn_by(last) != drawn_by:
             text = _with_raised_parts([self._glyph(index, angle) for index in span])
-            box = reduce(Box.union, map(self._box, span))
+            box = Box.enclosing(map(self._box, span))
         if not text.isascii():
             # Characters outside the basic plane arrive as two halves.
             text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -12,27 +12,27 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from docvqa.core.errors import DocvqaError
-from docvqa.pages.pdf.pdfium import Pdfium, explained
+from docvqa.pages.pdf.pdfium import explained, open_file, open_page
 from docvqa.pages.pdf.pool import WATCH_SECONDS, PdfJob
 
 
 def serve(host: int) -> None:
     threading.Thread(target=_end_with, args=(host,), daemon=True).start()
-    connection, library = Connection(0), Pdfium()
+    connection = Connection(0)
     # A failure to start has been printed by now. What PDFium prints as it crashes would name no file.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     with suppress(EOFError, OSError):
         connection.send(None)
         while True:
             job, start = connection.recv(), time.process_time()
-            connection.send((_result(library, job), time.process_time() - start))
+            connection.send((_result(job), time.process_time() - start))
 
 
-def _result(library: Pdfium, job: PdfJob) -> object:
+def _result(job: PdfJob) -> object:
     path, digest, index = job.place
     try:
         with explained(str(job.place)):
-            loaded = library.file(path, digest) if index is None else library.page(path, digest, index)
+            loaded = open_file(path, digest) if index is None else open_page(path, digest, index)
             return job.function(loaded, *job.arguments)
     except DocvqaError as error:
         return error

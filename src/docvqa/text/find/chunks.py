@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import reduce
 
 from docvqa.core.geometry import Box
 from docvqa.pages import Block
@@ -62,9 +61,7 @@ def passage_around(box: Box, blocks: Sequence[Block], most: int) -> Block | None
     if length(first, last) > most:
         return None
     chosen = blocks[first : last + 1]
-    return Block(
-        "\n".join(block.text for block in chosen), reduce(Box.union, (block.box for block in chosen))
-    )
+    return Block("\n".join(block.text for block in chosen), Box.enclosing(block.box for block in chosen))
 
 
 def lines_in(box: Box, blocks: Sequence[Block]) -> str:

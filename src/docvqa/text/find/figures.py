@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import reduce
 from itertools import groupby
 
 import numpy as np
@@ -36,11 +35,11 @@ def figures_on(
     """Finds a page's figures. A caption with nothing beside it gives one whose box is the whole page."""
     captions = [block for _, block in captions_in(blocks) if block.box.y2 > _HEADER * whole.height]
     rows = (list(run) for row, run in groupby(blocks, is_row) if row)
-    tables = [_around([row.box for row in run]) for run in rows if len(run) >= _LEAST_ROWS]
+    tables = [Box.enclosing([row.box for row in run]) for run in rows if len(run) >= _LEAST_ROWS]
     tables = [_with_rules(table, shapes) for table in tables]
     found = []
     for pictures, drawn in _clusters(whole, images, shapes):
-        box = _around([*pictures, *drawn])
+        box = Box.enclosing([*pictures, *drawn])
         if box.area < _LEAST_AREA or min(box.width, box.height) < _LEAST_SIDE:
             continue
         inside = [table for table in tables if table.clamped(box).area > table.area / 2]
@@ -55,7 +54,7 @@ def figures_on(
         # Underlines and shading among prose are no chart.
         if pictures or is_table or (len(drawn) - len(rules) >= _LEAST_SHAPES and written < _MOST_WRITTEN):
             tables = [table for table in tables if table not in inside]
-            box = _around([box, *inside, *_labels(box, blocks, captions)])
+            box = Box.enclosing([box, *inside, *_labels(box, blocks, captions)])
             found.append(
                 Figure(
                     page,
@@ -88,7 +87,7 @@ def _clusters(whole: Box, images: Sequence[Box], shapes: Sequence[Box]) -> list[
 def _with_rules(table: Box, shapes: Sequence[Box]) -> Box:
     """Widens a table to the rules above and below it, which span columns that its rows may have lost."""
     across = (shape for shape in shapes if shape.height <= _RULE and shape.width > 0.9 * table.width)
-    return _around([table, *(rule for rule in across if _gap(rule, table) <= 2 * _LABEL_REACH)])
+    return Box.enclosing([table, *(rule for rule in across if _gap(rule, table) <= 2 * _LABEL_REACH)])
 
 
 def _labels(box: Box, blocks: Sequence[Block], captions: Sequence[Block]) -> list[Box]:
@@ -120,7 +119,3 @@ def _captioned(page: int, whole: Box, figures: list[Figure], captions: Sequence[
 
 def _gap(a: Box, b: Box) -> float:
     return max(a.x1 - b.x2, b.x1 - a.x2, a.y1 - b.y2, b.y1 - a.y2, 0)
-
-
-def _around(boxes: Sequence[Box]) -> Box:
-    return reduce(Box.union, boxes)

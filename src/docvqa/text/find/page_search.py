@@ -7,14 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from docvqa.core.documents import Hit, SourceFile
 from docvqa.core.geometry import Box
 from docvqa.pages import Block
 from docvqa.text.find.chunks import passage_around, without_placeholders
 from docvqa.text.find.outline import REFERENCE, captions_in, name_of, printed_numbers
-from docvqa.text.find.search import Index, bm25_of, query_terms
+from docvqa.text.find.search import Index, bm25_of, ranked
 
 _FUSION = 10
 _LONGEST_PASSAGE = 1500
@@ -41,7 +39,7 @@ class PageIndex:
         self._chunks, self._pages, self._boxes = chunks, pages, boxes
         names = [file.name for file in files for _ in range(file.pages)] or [""] * len(pages)
         texts = [without_placeholders("\n".join(block.text for block in blocks)) for blocks in pages]
-        self.characters = sum(map(len, texts))
+        self.characters = chunks.characters + sum(map(len, texts))
         self._bm25 = bm25_of([f"{name}\n{text}" for name, text in zip(names, texts, strict=True)], folder)
         self._printed: Mapping[int, str] = printed_numbers(pages, [box.height for box in boxes])
         self._captions: defaultdict[tuple[str, str], list[tuple[int, Block]]] = defaultdict(list)
@@ -54,7 +52,7 @@ class PageIndex:
         for hit in self._chunks.search(query, self.characters):
             best.setdefault(hit.page, Block(hit.text, hit.box))
         scores: defaultdict[int, float] = defaultdict(float)
-        for ranking in (best, self._by_whole_text(query)):
+        for ranking in (best, dict(ranked(self._bm25, query))):
             for rank, page in enumerate(ranking, start=1):
                 scores[page] += _FUSION / (_FUSION + rank) / 2
         captions = dict(
@@ -62,17 +60,11 @@ class PageIndex:
         )
         for page in {*captions, *self._named_pages(query)}:
             scores[page] += 1
-        ranked = sorted(scores, key=lambda page: (-scores[page], page))[: max(0, k)]
+        pages = sorted(scores, key=lambda page: (-scores[page], page))[: max(0, k)]
         return [
             Hit(page, scores[page], *self._passage(page, captions.get(page) or best.get(page)))
-            for page in ranked
+            for page in pages
         ]
-
-    def _by_whole_text(self, query: str) -> list[int]:
-        if not (known := self._bm25.get_tokens_ids(query_terms(query)) if self._bm25 else []):
-            return []
-        scores = self._bm25.get_scores_from_ids(known)
-        return [int(page) for page in np.argsort(-scores, kind="stable") if scores[page] > 0]
 
     def _named_pages(self, query: str) -> Iterator[int]:
         """Yields the pages that a query names. A number means both its place and the page so printed."""

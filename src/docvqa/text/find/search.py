@@ -9,9 +9,9 @@ import re
 import shutil
 import threading
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -56,16 +56,19 @@ class Index:
         self._bm25 = bm25_of(texts, folder)
 
     def search(self, query: str, k: int) -> list[Hit]:
-        known = self._bm25.get_tokens_ids(query_terms(query)) if self._bm25 else []
-        if not known:
-            return []
-        scores = self._bm25.get_scores_from_ids(known)
         hits = []
-        for best in np.argsort(-scores, kind="stable")[: max(0, k)]:
-            page, chunk = self._chunks[best]
-            if scores[best] > 0:
-                hits.append(Hit(page, float(scores[best]), chunk.text, chunk.box))
+        for position, score in islice(ranked(self._bm25, query), max(0, k)):
+            page, chunk = self._chunks[position]
+            hits.append(Hit(page, score, chunk.text, chunk.box))
         return hits
+
+
+def ranked(bm25: Any, query: str) -> Iterator[tuple[int, float]]:
+    """Yields the position and score of each indexed text that matches, the best first."""
+    if bm25 and (known := bm25.get_tokens_ids(query_terms(query))):
+        scores = bm25.get_scores_from_ids(known)
+        for position in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > 0)]:
+            yield int(position), float(scores[position])
 
 
 def bm25_of(texts: list[str], folder: Path) -> Any:
@@ -79,7 +82,7 @@ def bm25_of(texts: list[str], folder: Path) -> Any:
 
 
 def _built(texts: list[str], path: Path) -> Any:
-    corpus = [terms(text) for text in texts]
+    corpus = [_stemmed(_words(text)) for text in texts]
     if not any(corpus):
         return None
     bm25 = bm25s.BM25()
@@ -91,10 +94,6 @@ def _built(texts: list[str], path: Path) -> Any:
         with atomic_folder(path) as partial:
             bm25.save(partial, show_progress=False)
     return bm25
-
-
-def terms(text: str) -> list[str]:
-    return _stemmed(list(_words(text)))
 
 
 def query_terms(query: str) -> list[str]:
@@ -140,7 +139,7 @@ def _written_words(text: str) -> Iterator[str]:
                 yield "-".join(parts) if all(map(str.isdigit, parts)) else "".join(parts)
 
 
-def _stemmed(words: list[str]) -> list[str]:
+def _stemmed(words: Iterable[str]) -> list[str]:
     # A stemmer is not thread-safe.
     if not hasattr(_stemmers, "english"):
         _stemmers.english = Stemmer.Stemmer("english")

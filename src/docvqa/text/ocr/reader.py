@@ -2,8 +2,11 @@
 
 import asyncio
 import math
+import os
 import re
+import sys
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from functools import partial
@@ -11,10 +14,11 @@ from typing import Any
 
 from PIL import Image
 
+from docvqa.core.concurrency import core_count
 from docvqa.core.geometry import Box
 from docvqa.pages import Block, OpenDocument
 from docvqa.pages.layout import Piece, blocks_of, lines_of
-from docvqa.text.engines import OcrRuntime, on_any_core
+from docvqa.text.engines import OcrRuntime
 from docvqa.text.find.chunks import UNREADABLE
 from docvqa.text.ocr import rapidocr, tesseract
 from docvqa.text.ocr.tiles import LineShape, has_other_marks, is_blank, joined, tiles_of
@@ -30,6 +34,8 @@ _SYMMETRICAL = frozenset("01689.,-")
 _A_WORD = re.compile(r"[^\W\d]{3}")
 _LINES_CHECKED = 3
 _AGREEMENT = 0.7
+# Looks and cells go first. Only on Linux does a thread have a priority of its own.
+_THREADS = ThreadPoolExecutor(core_count(), "ocr", partial(os.nice, 5) if sys.platform == "linux" else None)
 
 
 @dataclass(frozen=True)
@@ -98,7 +104,9 @@ class PageReader:
             for tile in tiles_of(region.size, region.box[:2]):
                 image = await self.document.pixels(view.region(tile))
                 if await asyncio.to_thread(_worth_reading, image, tile, known):
-                    outlines += await on_any_core(rapidocr.detect, self.runtime, image, tile)
+                    outlines += await asyncio.wrap_future(
+                        _THREADS.submit(rapidocr.detect, self.runtime, image, tile)
+                    )
         return await asyncio.to_thread(
             lambda: [
                 line
@@ -135,7 +143,7 @@ class PageReader:
             regions = [view.region(line.outline.box) for line in batch]
             images = await self.document.pixels_of(regions)
             crops = list(zip(batch, (region.box for region in regions), images, strict=True))
-            readings += await on_any_core(_recognised, recognise, crops, turns)
+            readings += await asyncio.wrap_future(_THREADS.submit(_recognised, recognise, crops, turns))
         return readings
 
     def _laid_out(self, lines: list[_Line], ink: list[Any], sideways: bool) -> list[Block]:
