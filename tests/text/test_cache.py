@@ -133,3 +133,24 @@ def test_of_two_writers_of_a_page_the_first_stands(tmp_path):
     TextCache(tmp_path).save(Path("a/page_0.md"), "source", first)
     assert TextCache(tmp_path).save(Path("a/page_0.md"), "source", second) == first
     assert TextCache(tmp_path).load(Path("a/page_0.md"), "source") == first
+
+
+def test_a_page_that_is_saved_while_it_is_loaded_is_not_taken_for_the_users(tmp_path, monkeypatch):
+    name, text = Path("a/page_0.md"), PageText.of([Block("read", Box(0, 0, 9, 9))], "ocr")
+    read_bytes = Path.read_bytes
+
+    def after_another_writer(path):
+        if path.suffix == ".md":
+            monkeypatch.setattr(Path, "read_bytes", read_bytes)
+            TextCache(tmp_path).save(name, "source", text)
+        return read_bytes(path)
+
+    monkeypatch.setattr(Path, "read_bytes", after_another_writer)
+    assert TextCache(tmp_path).load(name, "source") == text
+
+
+def test_a_sidecar_that_cannot_be_read_is_named_and_makes_no_correction(tmp_path):
+    (tmp_path / "a/page_0.json").mkdir(parents=True)
+    (tmp_path / "a/page_0.md").write_text("read")
+    with pytest.raises(PageError, match=r"Cannot read .*page_0\.json"):
+        TextCache(tmp_path).load(Path("a/page_0.md"), "source")

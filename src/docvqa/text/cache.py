@@ -43,17 +43,16 @@ class StoredPage(NamedTuple):
 
     @classmethod
     def read(cls, path: Path) -> "StoredPage | None":
-        # The sidecar is read first and removed last, so a page that is being moved never looks corrected.
         try:
-            sidecar = Sidecar.model_validate_json(path.with_suffix(".json").read_bytes())
-        except (OSError, ValidationError):
-            sidecar = None
-        try:
-            return cls(path.read_bytes(), sidecar)
+            # A sidecar is written first and removed last, so one of two readings of it meets the Markdown's.
+            page = cls(sidecar=_sidecar_of(path), markdown=path.read_bytes())
+            return cls(page.markdown, _sidecar_of(path) or page.sidecar) if page.is_corrected else page
         except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError as error:
-            raise PageError(f"Cannot read {path}: {error.strerror}. Correct or delete it.") from error
+            raise PageError(
+                f"Cannot read {error.filename or path}: {error.strerror}. Correct or delete it."
+            ) from error
 
     @property
     def is_corrected(self) -> bool:
@@ -65,6 +64,13 @@ class StoredPage(NamedTuple):
         if self.sidecar:
             write_atomic(path.with_suffix(".json"), self.sidecar.model_dump_json())
         write_atomic(path, self.markdown, durable=self.is_corrected)
+
+
+def _sidecar_of(path: Path) -> Sidecar | None:
+    try:
+        return Sidecar.model_validate_json(path.with_suffix(".json").read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return None
 
 
 def page_name(digest: str, page: int) -> Path:
