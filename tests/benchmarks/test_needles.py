@@ -6,8 +6,7 @@ import pytest
 import Stemmer
 from pydantic import ValidationError
 
-from docvqa.benchmarks import NeedleSettings, write_needles
-from docvqa.benchmarks.needles import geometry
+from docvqa.benchmarks.needles import NeedleSettings, geometry, write_needles
 from docvqa.benchmarks.needles.canvas import label_width, value_width
 from docvqa.benchmarks.needles.puzzles import FEWEST_LABELS, FIRST, SECOND, make_puzzle
 from docvqa.core.fingerprint import describe

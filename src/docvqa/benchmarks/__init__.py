@@ -2,7 +2,7 @@
 
 from docvqa.benchmarks.base import Benchmark, Listing, Selection
 from docvqa.benchmarks.local import Local, OneQuestion
-from docvqa.benchmarks.needles import Needles, NeedleSettings, write_needles
+from docvqa.benchmarks.needles import Needles
 from docvqa.benchmarks.published.docvqa import Docvqa, Docvqa2026, InfographicVqa, MpDocvqa
 from docvqa.benchmarks.published.mmlongbench import MmLongBenchDoc
 from docvqa.benchmarks.published.multiple_choice import CvBench, HrBench, MmeRealWorld, VStar
@@ -25,12 +25,10 @@ __all__ = [
     "MmLongBenchDoc",
     "MmeRealWorld",
     "MpDocvqa",
-    "NeedleSettings",
     "Needles",
     "OneQuestion",
     "Selection",
     "Tabular",
     "VStar",
     "VisualNeedle",
-    "write_needles",
 ]

@@ -249,9 +249,7 @@ class PageRenderer:
                     self._until_closed(page), page.strip_orientation, writable(self._cache_dir)
                 ),
             )
-        if isinstance(page, ImagePage):
-            return self._in_memory.get(page.key, page.in_memory)
-        return self._in_memory.get(page.key, lambda: MemoryRaster(page.decode()))
+        return self._in_memory.get(page.key, page.in_memory)
 
     def _until_closed(self, page: Page) -> Iterator[Strip]:
         for strip in page.strips():

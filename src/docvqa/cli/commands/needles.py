@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from docvqa.benchmarks import NeedleSettings, write_needles
+from docvqa.benchmarks.needles import NeedleSettings, write_needles
 from docvqa.config.compose import quoted
 from docvqa.config.instantiate import construct
 from docvqa.core.errors import SetupError

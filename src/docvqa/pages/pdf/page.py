@@ -25,7 +25,7 @@ from docvqa.pages.layout import Layer
 from docvqa.pages.pdf import pdfium, problems, structure, text_layer
 from docvqa.pages.pdf.pool import PdfPool, PdfTarget
 from docvqa.pages.pdf.problems import Problem
-from docvqa.pages.rasters import Strip, spans
+from docvqa.pages.rasters import MemoryRaster, Strip, spans
 
 log = logging.getLogger(__name__)
 
@@ -57,8 +57,8 @@ class PdfPage:
 
     strip_orientation = 1
 
-    def decode(self) -> Image.Image:
-        return self._drawn(pdfium.draw, self.size, (0, 0, *self.size))
+    def in_memory(self) -> MemoryRaster:
+        return MemoryRaster(self._drawn(pdfium.draw, self.size, (0, 0, *self.size)))
 
     def strips(self) -> Iterator[Strip]:
         width, height = self.size
