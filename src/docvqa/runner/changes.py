@@ -36,7 +36,7 @@ def as_asked_now(
 
 def check_unchanged(run: Run, then: Experiment, now: Experiment, allow_code_change: bool) -> None:
     mismatches = list(then.mismatches(now, TO_RESUME))
-    if changed := [in_words(one) for one in mismatches if one.kind in ("setting", "prompt")]:
+    if changed := [in_words(one) for one in mismatches if one.kind != "code" and not one.part]:
         more = f"; and {len(changed) - _MOST_SETTINGS} more" if changed[_MOST_SETTINGS:] else ""
         raise SetupError(
             f"{run.path} was started with other settings: {'; '.join(changed[:_MOST_SETTINGS])}{more}. "
