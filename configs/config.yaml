@@ -7,6 +7,7 @@ defaults:
   - solver: rvlm
   - data: docvqa-2026
   - ocr: auto
+  - protocol: null
   - lm@judge: null
   - lm@extractor: null
   - launcher: null
@@ -17,6 +18,7 @@ defaults:
 run_id: ${now:%Y-%m-%d_%H-%M-%S}  # the same run_id resumes
 diagnostic: none  # none, text_only, no_tool, crop_black or oracle
 models: {}  # further models by name: +vlm@models.NAME=CONFIG or +lm@models.NAME=CONFIG
+protocol: null  # a named choice of which pages are shown and how answers are scored
 judge: null  # any lm config: asked about the answers that the rule does not accept
 extractor: null  # any lm config: shortens each answer before it is scored
 dry_run: false  # print the counts and the first prompt, and call nothing

@@ -1,4 +1,4 @@
-# All pages are shown. The authors' protocol is data.max_pages=120.
+# All pages are shown. The authors' protocol is protocol=mmlongbench-official.
 defaults:
   - base/published@_here_
   - _self_

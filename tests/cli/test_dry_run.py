@@ -33,6 +33,8 @@ def test_the_command_counts_and_needs_no_key(lab):
 
 @pytest.mark.parametrize("solver", solver_names())
 async def test_every_solver_reaches_its_first_request(lab, solver):
+    write_pdf(lab.folder / "a.pdf", "The colour is red")
+    lab.questions({"question": "Which colour is top left?", "document": "a.pdf"})
     rehearsal = await dry_run(lab.job(f"solver={solver}").config)
     assert rehearsal.failure is None
     assert any("Which colour is top left?" in message.text for message in rehearsal.first.request.messages)

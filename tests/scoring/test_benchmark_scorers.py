@@ -170,3 +170,15 @@ def test_no_answer_makes_a_scorer_raise(answer):
             question = item("1", options=OPTIONS, format=kind)
             assert 0 <= scorer(name).score(answer, question) <= 1
         assert isinstance(scorer(name).vote_key(answer, question), str)
+
+
+def test_longdocurl_gives_the_official_scores():
+    rows = [
+        json.loads(line) for line in Path(__file__).with_name("longdocurl.jsonl").read_text().splitlines()
+    ]
+    golds = [item(str(row["gold"]), format=row["answer_format"]) for row in rows]
+    scores = [
+        scorer("longdocurl").score(row["prediction"], gold) for row, gold in zip(rows, golds, strict=True)
+    ]
+    assert len(scores) == 122
+    assert scores == pytest.approx([row["score"] for row in rows], abs=1e-6)

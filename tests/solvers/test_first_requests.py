@@ -20,7 +20,10 @@ def readable(request):
         lines.append(f"\n=== {message['role']}")
         content = message["content"]
         for part in [{"text": content}] if isinstance(content, str) else content:
-            lines.append(part["text"] if "text" in part else "<image {}x{}>".format(*next(images).size))
+            if part.get("type") == "image_url":
+                lines.append("<image {}x{}>".format(*next(images).size))
+            else:
+                lines.append(part.get("text", "<file>"))
     if tools := request.body.get("tools"):
         lines += ["\n=== tools", json.dumps(tools, indent=1)]
     return "\n".join(lines) + "\n"

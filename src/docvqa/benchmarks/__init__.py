@@ -4,7 +4,9 @@ from docvqa.benchmarks.base import Benchmark, Listing, Selection
 from docvqa.benchmarks.local import Local, OneQuestion
 from docvqa.benchmarks.needles import Needles
 from docvqa.benchmarks.published.docvqa import Docvqa, Docvqa2026, InfographicVqa, MpDocvqa
-from docvqa.benchmarks.published.mmlongbench import MmLongBenchDoc
+from docvqa.benchmarks.published.financebench import FinanceBench
+from docvqa.benchmarks.published.longdocurl import LongDocUrl
+from docvqa.benchmarks.published.mmlongbench import MmLongBenchDoc, MmLongBenchDocV2
 from docvqa.benchmarks.published.multiple_choice import CvBench, HrBench, MmeRealWorld, VStar
 from docvqa.benchmarks.published.visualneedle import VisualNeedle
 from docvqa.benchmarks.sources import Layout
@@ -17,12 +19,15 @@ __all__ = [
     "CvBench",
     "Docvqa",
     "Docvqa2026",
+    "FinanceBench",
     "HrBench",
     "InfographicVqa",
     "Layout",
     "Listing",
     "Local",
+    "LongDocUrl",
     "MmLongBenchDoc",
+    "MmLongBenchDocV2",
     "MmeRealWorld",
     "MpDocvqa",
     "Needles",

@@ -2,8 +2,9 @@
 
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
@@ -13,7 +14,7 @@ from docvqa import scoring
 from docvqa.benchmarks.evidence import read_evidence, with_evidence
 from docvqa.benchmarks.filters import Filters, Name, listed
 from docvqa.core.errors import SetupError
-from docvqa.core.questions import AnswerRules, Grading, Sample
+from docvqa.core.questions import JUDGE_PROMPT, AnswerRules, Grading, Item, Sample
 from docvqa.scoring import name_of
 from docvqa.scoring.mmlongbench import MmLongBenchScorer
 from docvqa.util.files import safe_name, short_hash
@@ -22,6 +23,7 @@ _RULES_BY_SCORER = {
     "docvqa2026": "rules/docvqa2026",
     "mmlongbench": "rules/mmlongbench",
     "choice": "rules/choice",
+    "longdocurl": "rules/mmlongbench",
 }
 
 
@@ -29,7 +31,7 @@ _RULES_BY_SCORER = {
 class Listing:
     """Every question of a split, in the dataset's order.
 
-    `finish` is given those that passed the filters, so that no work is spent on the others.
+    `finish` finds or fetches the documents of those that passed the filters, so no work is spent on others.
     """
 
     samples: list[Sample]
@@ -39,16 +41,23 @@ class Listing:
 
 @dataclass(frozen=True)
 class Selection:
-    """The questions that passed the filters, and the ids and the texts' digests of all those in the split.
+    """The questions that passed the filters, and all those of the split.
 
     `without_evidence` are the ids of those that an oracle has left out.
     """
 
     samples: list[Sample]
-    split_ids: tuple[str, ...]
+    split_items: Mapping[str, Item]
     revision: str | None
-    split_texts: tuple[str, ...] = ()
     without_evidence: tuple[str, ...] = ()
+
+    @property
+    def split_ids(self) -> tuple[str, ...]:
+        return tuple(self.split_items)
+
+    @cached_property
+    def split_texts(self) -> tuple[str, ...]:
+        return tuple(short_hash(item.text) for item in self.split_items.values())
 
 
 class Benchmark(Filters):
@@ -59,6 +68,7 @@ class Benchmark(Filters):
     extras: ClassVar[tuple[str, ...]] = ()
     submission: ClassVar[str | None] = None
     judge_sees_page: ClassVar[bool] = False
+    judge_prompt: ClassVar[str] = JUDGE_PROMPT
     # The answer rules in force are in the fingerprint on their own, since null follows the scorer.
     operational = frozenset({"scorer", "answer_rules", "evidence_file", *Filters.model_fields})
 
@@ -96,6 +106,7 @@ class Benchmark(Filters):
             metric=self.metric,
             submission=self.submission,
             judge_sees_page=self.judge_sees_page,
+            judge_prompt=self.judge_prompt,
             extras=self.extras,
         )
 
@@ -113,7 +124,7 @@ class Benchmark(Filters):
         """`<dataset>/<split>`: the relative folder for what is derived from this split's documents."""
         return Path(safe_name(self.name), safe_name(self.split))
 
-    def load(self, cache_dir: Path, output_dir: Path | None = None) -> Selection:
+    def load(self, cache_dir: Path, output_dir: Path | None = None, with_documents: bool = True) -> Selection:
         """Lists and filters the questions. Neither folder becomes part of a document that holds it."""
         placed = self.model_copy()
         placed._output_dir = output_dir
@@ -124,12 +135,15 @@ class Benchmark(Filters):
         if repeated := [name for name, count in Counter(ids).items() if count > 1]:
             raise SetupError(f"Question ids must be unique, but {self.name} repeats: {listed(repeated)}.")
         given = read_evidence(self.evidence_file.expanduser(), set(ids)) if self.evidence_file else {}
-        chosen = listing.finish(self.select(listing.samples))
+        chosen = self.select(listing.samples)
+        if with_documents:
+            chosen = listing.finish(chosen)
         samples = [with_evidence(sample, given.get(sample.item.id)) for sample in chosen]
         rules, key = self.rules, self.cache_key
         samples = [
             replace(sample, show_category=self.show_category, rules=rules, cache_key=key)
             for sample in samples
         ]
-        texts = tuple(short_hash(sample.item.text) for sample in listing.samples)
-        return Selection(samples, ids, listing.revision, texts)
+        return Selection(
+            samples, {sample.item.id: sample.item for sample in listing.samples}, listing.revision
+        )

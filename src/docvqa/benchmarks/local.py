@@ -71,12 +71,15 @@ class Local(Benchmark):
             paths = [root / name for name in names]
             return FileDocument(_doc_id(names), paths, self.max_pages, self.office, without, self.subfolders)
 
-        named = (on_disk(file) for entry in entries for file in document(entry.document).paths)
-        if not any(os.path.lexists(file) or is_glob(file) for file in named):
-            raise SetupError(
-                f"None of the documents in {path} exists, such as {root / entries[0].document[0]}. "
-                f"Their paths are relative to {root if self.root else 'the folder of that file'}."
-            )
+        def finish(chosen: list[Sample]) -> list[Sample]:
+            named = (on_disk(file) for entry in entries for file in document(entry.document).paths)
+            if not any(os.path.lexists(file) or is_glob(file) for file in named):
+                raise SetupError(
+                    f"None of the documents in {path} exists, such as {root / entries[0].document[0]}. "
+                    f"Their paths are relative to {root if self.root else 'the folder of that file'}."
+                )
+            return chosen
+
         rows = list(zip(entries, _ids(entries), strict=True))
         if self.each_file:
             rows = for_each_file(rows, document, root)
@@ -87,7 +90,7 @@ class Local(Benchmark):
         ]
         if self.scorer == "anls" and any(sample.item.options for sample in samples):
             log.warning("anls gives credit to a wrong option that looks alike. data.scorer=value does not.")
-        return Listing(samples)
+        return Listing(samples, finish=finish)
 
 
 def _written_folders(benchmark: Benchmark, cache_dir: Path) -> list[Path]:

@@ -1,6 +1,7 @@
 """Finding the data files of one split, in a local copy or on the hub. A local copy needs no network."""
 
 import json
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -112,6 +113,14 @@ def page_folder(files: DataFiles, layout: Layout, names: Sequence[str]) -> Path:
     raise SetupError(
         f"data.dataset: no page that {files.paths[0]} names is there, such as {folders[0] / names[0]}."
     )
+
+
+def files_by_name(folder: Path) -> dict[str, Path]:
+    """Lists the files at any depth of a folder, for a dataset whose copies arrange them in several ways."""
+    # A large folder of pages is often a link to another disk.
+    tops = [folder, *(path for path in folder.glob("*") if path.is_symlink() and path.is_dir())]
+    walked = sorted((entry for top in tops for entry in os.walk(top)), reverse=True)
+    return {name: Path(parent, name) for parent, _, names in walked for name in names}
 
 
 def _json_file(folder: Path, source: Source, layout: Layout) -> list[Path]:

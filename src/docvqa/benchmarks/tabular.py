@@ -5,11 +5,11 @@ are downloaded.
 """
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import NonNegativeInt
 
@@ -20,9 +20,11 @@ from docvqa.benchmarks.json_rows import faultless, json_items, json_lines
 from docvqa.benchmarks.page_cache import ExtractedPages, TableDocument, pin
 from docvqa.benchmarks.sources import DataFiles, Layout, Source, is_hub_id, local_files, page_folder
 from docvqa.benchmarks.table_files import ArrowRow, Cells, Columns, RowGroup, read_rows, tsv_rows
-from docvqa.core.documents import Document
 from docvqa.core.errors import SetupError
 from docvqa.core.questions import Item, Sample
+
+if TYPE_CHECKING:
+    from docvqa.pages import FileDocument
 
 # The key under which a mapper finds its row's position in the split, from 0.
 POSITION = "#"
@@ -67,7 +69,7 @@ class Tabular(Benchmark):
             raise SetupError(f"Unpack {zipped[0]}, and give the folder as data.dataset=PATH.")
         if self.columns.images and not any(map(_is_json, files.paths)):
             return self._with_pages_inside(files, cache_dir.absolute())
-        return self._with_pages_beside(files)
+        return self._with_pages_beside(files, cache_dir)
 
     def _with_pages_inside(self, files: DataFiles, cache_dir: Path) -> Listing:
         extracted: dict[RowGroup, ExtractedPages] = {}
@@ -93,7 +95,7 @@ class Tabular(Benchmark):
 
         return Listing(samples, files.revision, finish)
 
-    def _with_pages_beside(self, files: DataFiles) -> Listing:
+    def _with_pages_beside(self, files: DataFiles, cache_dir: Path) -> Listing:
         from docvqa.pages import FileDocument
 
         items: list[Item] = []
@@ -106,27 +108,40 @@ class Tabular(Benchmark):
                     if names.setdefault(item.doc_id, pages) != pages:
                         raise ValueError(f"an earlier row gives the document {item.doc_id} other pages")
                     items.append(item)
-        folder = page_folder(files, self.layout, [name for pages in names.values() for name in pages])
-        documents: dict[str, Document] = {
-            doc_id: FileDocument(doc_id, [folder / name for name in pages], self.max_pages)
-            for doc_id, pages in names.items()
-        }
 
         def finish(chosen: list[Sample]) -> list[Sample]:
-            needed = {sample.item.doc_id: self._on_hub(names[sample.item.doc_id]) for sample in chosen}
-            wanted = (name for some in needed.values() for name in some)
-            failures = hub_download(self.dataset, files, wanted) if files.snapshot else {}
+            documents = self.documents_of({sample.item.doc_id for sample in chosen}, names, files, cache_dir)
+            found = (replace(sample, document=documents[sample.item.doc_id]) for sample in chosen)
+            return [one if documents[one.item.doc_id].unavailable else self.finished(one) for one in found]
 
-            def ready(sample: Sample) -> Sample:
-                if causes := [failures[name] for name in needed[sample.item.doc_id] if name in failures]:
-                    return replace(
-                        sample, document=FileDocument(sample.item.doc_id, (), unavailable=causes[0])
-                    )
-                return self.finished(sample)
+        return Listing(
+            [Sample(item, FileDocument(item.doc_id, ())) for item in items], files.revision, finish
+        )
 
-            return [ready(sample) for sample in chosen]
+    def documents_of(
+        self, chosen: Collection[str], names: Mapping[str, Sequence[str]], files: DataFiles, cache_dir: Path
+    ) -> dict[str, "FileDocument"]:
+        """Finds or downloads the chosen documents. `names` has the page files of every document."""
+        return self._in_dataset(self.dataset, chosen, names, files)
 
-        return Listing([Sample(item, documents[item.doc_id]) for item in items], files.revision, finish)
+    def _in_dataset(
+        self, dataset: str, chosen: Collection[str], names: Mapping[str, Sequence[str]], files: DataFiles
+    ) -> dict[str, "FileDocument"]:
+        from docvqa.pages import FileDocument
+
+        folder = page_folder(files, self.layout, [name for pages in names.values() for name in pages])
+        needed = {doc_id: self._on_hub(pages) for doc_id, pages in names.items() if doc_id in chosen}
+        wanted = (name for some in needed.values() for name in some)
+        failures = hub_download(dataset, files, wanted) if files.snapshot else {}
+        return {
+            doc_id: FileDocument(
+                doc_id,
+                [folder / name for name in names[doc_id]],
+                self.max_pages,
+                unavailable=next((failures[name] for name in own if name in failures), None),
+            )
+            for doc_id, own in needed.items()
+        }
 
     def _on_hub(self, pages: Sequence[str]) -> list[str]:
         folder = PurePosixPath(self.layout.folders[0])

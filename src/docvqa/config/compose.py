@@ -21,7 +21,20 @@ from docvqa.config.schema import Job
 from docvqa.core.errors import SetupError
 from docvqa.util.files import reading_text
 
-_GROUPS = ("lm", "vlm", "solver", "data", "ocr", "policy", "probe", "judge", "extractor", "+tool", "+without")
+_GROUPS = (
+    "lm",
+    "vlm",
+    "solver",
+    "data",
+    "protocol",
+    "ocr",
+    "policy",
+    "probe",
+    "judge",
+    "extractor",
+    "+tool",
+    "+without",
+)
 _FORCED = re.compile(r"models\.|\w+\.extra_(body|headers)[.=]")
 
 

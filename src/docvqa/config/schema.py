@@ -13,6 +13,7 @@ from docvqa.config.instantiate import build, construct
 from docvqa.core.budget import Budget
 from docvqa.core.errors import SetupError
 from docvqa.core.models import Role
+from docvqa.core.protocol import Protocol
 from docvqa.core.settings import Added, Settings, parts_of
 from docvqa.core.solver import Feature, Solver, Use, roles_in
 from docvqa.models import ModelConfig
@@ -132,6 +133,7 @@ class RunConfig(RuntimeConfig):
     """What a run adds to a runtime: its questions, how they are scored and scheduled, and its folder."""
 
     data: Benchmark
+    protocol: Protocol | None = None
     judge: ModelConfig | None = None
     extractor: ModelConfig | None = None
     run_id: str = Field(coerce_numbers_to_str=True)
@@ -177,6 +179,15 @@ class RunConfig(RuntimeConfig):
                 raise ValueError(f"what a {role} says is kept with its run: leave out {role}.cache=true")
         if self.pilot and not self.dry_run:
             raise ValueError("a pilot is for a forecast: add dry_run=true, or leave out pilot to run")
+        if protocol := self.protocol:
+            if protocol.benchmarks and self.data.name not in protocol.benchmarks:
+                raise ValueError(
+                    f"protocol={protocol.name} is for data={' or data='.join(protocol.benchmarks)}"
+                )
+            for role in set(protocol.reviewers).difference(self.reviewers):
+                raise ValueError(
+                    f"protocol={protocol.name} needs a model: add {role}=NAME, with any lm config"
+                )
         if self.data.scorer == "judge" and self.judge is None:
             raise ValueError("data.scorer=judge needs a model: add judge=NAME, with any lm config")
         return self
@@ -185,9 +196,9 @@ class RunConfig(RuntimeConfig):
     def run_path(self) -> Path:
         return self.output_dir / self.run_id
 
-    def load_data(self) -> Selection:
+    def load_data(self, with_documents: bool = True) -> Selection:
         """Lists the questions to ask. An oracle has nothing to hand over for one without evidence."""
-        selection = self.data.load(self.cache_dir, self.output_dir)
+        selection = self.data.load(self.cache_dir, self.output_dir, with_documents)
         if self.diagnostic != "oracle":
             return selection
         with_evidence = [sample for sample in selection.samples if sample.item.evidence]

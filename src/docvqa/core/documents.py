@@ -69,6 +69,9 @@ class Pages(Protocol):
     async def keep(self, image: "Image", origin: View | None) -> Edited:
         """Stores pixels of any mode, so that they can be shown and recorded."""
 
+    async def as_pdfs(self, pages: Sequence[int]) -> list[bytes]:
+        """Returns a PDF of those pages for each file that has some: the file itself if they are all of it."""
+
 
 @dataclass(frozen=True)
 class Hit:

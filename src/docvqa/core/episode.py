@@ -137,6 +137,7 @@ class Episode:
         options: Options = Options(),
         *,
         record_looks: bool = True,
+        pdfs: Sequence[bytes] = (),
     ) -> Reply:
         """Admits a call under the budget, sends it to the cache or the model, and records it and its looks.
 
@@ -148,7 +149,7 @@ class Episode:
 
         with self.ledger.admit(bool(pictures), len(new)) as paid_ahead:
             self.shown.update((role, picture) for picture in new)
-            request = Request(await self._encode(messages, model.images), options, affinity=self.key)
+            request = Request(await self._encode(messages, model.images), options, self.key, pdfs)
             cached = self.replies
             reply = await (cached.complete(self, role, request) if cached else model.complete(request))
         self.ledger.charge(role, reply)
@@ -195,6 +196,7 @@ class Episode:
                 reply=None if in_step or in_look else said,
                 images=tuple(image.digest for message in request.messages for image in message.images),
                 model=reply.model,
+                pdfs=len(request.pdfs),
             )
         )
 

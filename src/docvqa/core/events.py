@@ -107,7 +107,7 @@ class Call(_Event):
 
     `RequestLog` unpacks `request`. `tools` is None if they are those of the agent's prompt, and `reply` is
     None if a step or a look holds it. `images` are the content digests of the request's images, as sent.
-    `model` is the name that the server gave in its reply.
+    `model` is the name that the server gave in its reply. `pdfs` counts the files that went with it.
     """
 
     kind: Literal["call"] = "call"
@@ -122,6 +122,7 @@ class Call(_Event):
     reply: Message | None = None
     images: tuple[str, ...] = ()
     model: str = ""
+    pdfs: int = 0
 
     @property
     def spent(self) -> Usage:

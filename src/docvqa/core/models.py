@@ -114,11 +114,15 @@ class Options:
 
 @dataclass(frozen=True)
 class Request:
-    """What a model is sent. Requests of one `affinity` go to one replica while it answers."""
+    """What a model is sent. Requests of one `affinity` go to one replica while it answers.
+
+    `pdfs` are files that go at the start of its last message.
+    """
 
     messages: Sequence[ChatMessage[EncodedImage]]
     options: Options = Options()
     affinity: str = ""
+    pdfs: Sequence[bytes] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from pydantic import BaseModel
 from docvqa.core.documents import Document
 from docvqa.core.geometry import Box
 
+JUDGE_PROMPT = "review/judge"
+
 
 @dataclass(frozen=True)
 class AnswerRules:
@@ -47,7 +49,7 @@ class Item(BaseModel, frozen=True):
 
     `text` is what the solver is asked, with the lettered `options` written out. `tags` are slices
     beside the category, and `cluster` joins questions whose scores are not independent. `columns` are the
-    further columns of the user's file.
+    further columns of the user's file. `window` is the slice of pages that the benchmark's authors show.
     """
 
     id: str
@@ -61,6 +63,7 @@ class Item(BaseModel, frozen=True):
     gold: Gold | None = None
     evidence: tuple[Evidence, ...] = ()
     columns: dict[str, str] = {}
+    window: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,7 @@ class Sample:
     item: Item
     document: Document
     show_category: bool = False
+    only_window: bool = False
     rules: AnswerRules = AnswerRules()
     cache_key: Path | None = None
     """Its dataset's folder in `cache_dir`."""
@@ -100,3 +104,4 @@ class Grading(BaseModel, frozen=True):
     extractor: Reviewer | None = None
     judge: Reviewer | None = None
     judge_sees_page: bool = False
+    judge_prompt: str = JUDGE_PROMPT

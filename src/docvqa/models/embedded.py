@@ -118,6 +118,8 @@ class EmbeddedModel:
         self._rate = rate
 
     async def complete(self, request: Request) -> Reply:
+        if request.pdfs:
+            raise SetupError("The embedded model takes no PDF. Use solver=full_document_baseline.")
         if request.options.tools:
             raise SetupError(
                 f"{self._config.model} cannot make tool calls. Use a solver that writes code, or serve the"

@@ -61,6 +61,7 @@ FAULTS = (
     Fault("overflow", r"tokens, but the (model takes|KV cache holds) at most"),  # transformers serve
     Fault("overflow", r"(prompt|input) is too long|exceed context limit"),  # Anthropic, Bedrock
     Fault("overflow", r"exceeds the maximum number of tokens allowed|input token count is \d+ but"),  # Gemini
+    Fault("overflow", r"maximum of \d+ pdf pages|exceeds the supported page limit"),  # Anthropic, Gemini
     Fault("overflow", r"request payload size exceeds|too many images|maximum (allowed )?number of images"),
     # A rejected request for several samples is sent again as several requests.
     Fault("reject", r"n_cmpl cannot be greater than"),  # llama.cpp

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import replace
 
@@ -25,6 +25,8 @@ def data_url(image: EncodedImage) -> str:
 def standard_fields(model: ResolvedModel, request: Request, image_url: ImageUrl = data_url) -> Json:
     config, options = model.config, request.options
     messages = [_message(model, message, image_url) for message in request.messages]
+    if request.pdfs:
+        _attach(request.pdfs, messages[-1])
     if config.prompt_caching:
         _mark_for_caching(messages)
     fields: Json = {
@@ -76,6 +78,22 @@ def _effort(model: ResolvedModel, options: Options) -> str | None:
     if thinks is False:
         return config.least_effort or model.provider.effort_off
     return config.reasoning_effort or (model.provider.effort_on if thinks else None)
+
+
+def _attach(pdfs: Sequence[bytes], message: Json) -> None:
+    """The files are given plain names, since their own could give an answer away."""
+    files = [
+        {
+            "type": "file",
+            "file": {
+                "filename": f"document-{number}.pdf",
+                "file_data": f"data:application/pdf;base64,{base64.b64encode(pdf).decode()}",
+            },
+        }
+        for number, pdf in enumerate(pdfs, 1)
+    ]
+    content = message["content"]
+    message["content"] = [*files, *([text_part(content)] if isinstance(content, str) else content)]
 
 
 def _mark_for_caching(messages: list[Json]) -> None:

@@ -140,7 +140,9 @@ class EpisodeReplies:
 
     def _request_digest(self, role: Role, request: Request) -> str:
         """Digests a request, without what can differ between two by chance alone."""
-        text = _json([self._cache.identities[role], request.messages, request.options, self._draw])
+        text = _json(
+            [self._cache.identities[role], request.messages, request.options, self._draw, *request.pdfs]
+        )
         text = _MEMORY_ADDRESS.sub(">", text)
         if self._alike:
             pattern = "|".join(map(re.escape, sorted(self._alike, key=len, reverse=True)))

@@ -12,7 +12,7 @@ from docvqa.prompts import SUFFIX
 from docvqa.reports.cells import Table, points
 from docvqa.reports.formats import FORMATS
 from docvqa.reports.intervals import Difference
-from docvqa.reports.tables.comparison import comparison_tables
+from docvqa.reports.tables.comparison import compare_runs
 from docvqa.reports.tables.groups import RunGroup
 from docvqa.storage import Run
 from docvqa.util.files import atomic_folder, make_folder, write_atomic
@@ -58,7 +58,7 @@ async def conclude(candidates: Candidates, best: Candidate) -> Tuned:
             f"questions could not be scored: {cause}"
         )
     verdict = _verdict(tuned.standing.minus(original.standing, tuned.headline))
-    tables = comparison_tables(runs[:1], runs[1:])
+    tables = compare_runs(runs[:1], runs[1:]).tables
     text = f"A is the tuned prompts and B the original. {verdict}\n\n{FORMATS['markdown'](tables)}"
     write_atomic(comparison, text)
     return Tuned(prompt_dir, diff, tables, verdict)

@@ -7,8 +7,8 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cached_property
-from itertools import accumulate
+from functools import cached_property, partial
+from itertools import accumulate, groupby
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -16,7 +16,7 @@ from PIL.Image import Image
 
 from docvqa.core.concurrency import SharedState, charged
 from docvqa.core.documents import Document, Landmark, Snapshot, SourceFile
-from docvqa.core.errors import ToolError
+from docvqa.core.errors import PageError, ToolError
 from docvqa.core.geometry import Box
 from docvqa.core.models import EncodedImage, ImageLimits
 from docvqa.core.views import Edited, Picture, View
@@ -155,6 +155,15 @@ class OpenDocument:
 
     async def keep(self, image: Image, origin: View | None) -> Edited:
         return await self._store._run("image", lambda: self._renderer.keep(image, origin))
+
+    async def as_pdfs(self, pages: Sequence[int]) -> list[bytes]:
+        pdfs = []
+        for file, own in groupby(pages, lambda page: self.file_of(page)[0]):
+            if isinstance(first := file.pages[0], ImagePage):
+                raise PageError(f"{file.path} is an image and no PDF. Use solver=full_document_baseline.")
+            indexes = [self.file_of(page)[1] for page in own]
+            pdfs.append(await self._store._run_on(first, partial(first.as_pdf, indexes)))
+        return pdfs
 
     async def preview(self, index: int) -> str:
         """Stores the whole page in `images_dir`, perhaps reduced, and returns the file's name.

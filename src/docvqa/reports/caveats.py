@@ -44,6 +44,8 @@ def caveats_of(read: RunResults) -> list[str]:
         flags.insert(0, f"{pluralise(failed, 'episode')} failed with no answer")
     unjudged = Counter(who_settles(run.manifest, r) for run, results in read for r in results if r.awaits)
     flags += [f"{pluralise(count, 'answer')} unjudged, until {who}" for who, count in unjudged.items()]
+    if labelled := sum(result.by_label for _, results in read for result in results):
+        flags.append(f"{pluralise(labelled, 'answer')} scored by people's labels, for lack of a judge")
     if edited := sorted({file for run, _ in read for file in run.manifest.edited_code}):
         flags.append(f"its code was edited in mid-run: {join_truncated(edited)}")
     if tuned := _tuned_on(read):

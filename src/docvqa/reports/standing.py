@@ -4,7 +4,7 @@ An error, an episode that has not run and an unjudged answer say nothing of the 
 and p-value holds however they come out.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -96,14 +96,28 @@ def not_run(read: RunResults) -> Iterator[Item]:
     """Yields a question for each episode that is still to run. A copy of a run adds none."""
     wanted: dict[object, Item] = {}
     closed: set[object] = set()
-    for run, results in read:
+    for (run, results), origin in zip(read, _origins(read), strict=True):
         manifest = run.manifest
-        origin = manifest.run_id, manifest.created
         for key in manifest.wanted:
             wanted |= {(origin, (key, trial)): run.items[key] for trial in range(1, manifest.trials + 1)}
         closed |= {(origin, key) for key in skipped(results, manifest)}
         closed |= {(origin, result.outcome.key) for result in results}
     return (item for episode, item in wanted.items() if episode not in closed)
+
+
+def _origins(read: RunResults) -> Iterator[object]:
+    """Names the run that each folder is a part of. Its copies share a name, and so do its shards' folders."""
+    origins: dict[object, object] = {}
+    taken: Counter[object] = Counter()
+    for run, _ in read:
+        manifest = run.manifest
+        if (own := (manifest.run_id, manifest.created)) not in origins:
+            origins[own] = own
+            if len(manifest.shards) == 1:
+                # A second folder of one shard belongs to a second run.
+                taken[manifest.shards] += 1
+                origins[own] = manifest.shards[0].partition("/")[2], taken[manifest.shards]
+        yield origins[own]
 
 
 def _with(scores: TrialScores, waiting: Sequence[Item], right: bool) -> TrialScores:

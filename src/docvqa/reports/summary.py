@@ -60,6 +60,7 @@ class Summary(BaseModel):
     run_id: str
     benchmark: str
     split: str
+    protocol: str | None = None
     scorer: str
     metric: str
     questions: int
@@ -132,6 +133,7 @@ def summarise(run: Run, results: Sequence[Result]) -> Summary:
         run_id=manifest.run_id,
         benchmark=manifest.benchmark,
         split=manifest.split,
+        protocol=run.protocol,
         scorer=manifest.grading.scorer,
         metric=manifest.grading.metric,
         questions=len(manifest.wanted),
@@ -215,6 +217,7 @@ def result_row(result: Result) -> dict[str, Any]:
         "rule_score": None if result.awaits == "scorer" else result.rule_score,
         "scored_answer": result.answer,
         "verdict": result.verdict,
+        "label": result.label,
         "awaits": result.awaits,
         "question": item.text,
         "gold": list(item.gold.answers) if item.gold else None,

@@ -129,6 +129,10 @@ class EpisodeRunner:
             on_event=self._record_event,
             replies=self._replies,
         )
+        if sample.only_window and sample.item.window:
+            if not (window := document.views[slice(*sample.item.window)]):
+                raise EpisodeError("This question's window of pages lies past the end of its document.")
+            episode = replace(episode, views=window, text=text.within(window))
         episode = episode_under(config.diagnostic, episode, sample.item.evidence)
         async with text.reading_ahead() if Feature.TEXT in config.uses else nullcontext():
             answer = await config.acting_solver.solve(episode)

@@ -17,7 +17,7 @@ from docvqa.core.errors import ContextOverflow, EndpointDown, EpisodeError
 from docvqa.core.fingerprint import describe, fingerprint
 from docvqa.core.messages import ChatMessage
 from docvqa.core.models import Choice, EncodedImage, Model, Options, Request
-from docvqa.core.questions import Grading, Item, Reviewer
+from docvqa.core.questions import JUDGE_PROMPT, Gold, Grading, Item, Reviewer
 from docvqa.models import ModelConfig
 from docvqa.pages import PageStore
 from docvqa.prompts import Prompts
@@ -29,12 +29,13 @@ from docvqa.util.strings import pluralise, well_formed
 log = logging.getLogger(__name__)
 
 _AT_ONCE = 16
-_PROMPTS: dict[ReviewerRole, str] = {"judge": "review/judge", "extractor": "review/extract"}
+_EXTRACTOR_PROMPT = "review/extract"
 _LONGEST_ANSWER = 8000
 _GREEDY = Options(temperature=0, thinking=False)
 _VERDICT = re.compile(r"\W*(yes|no)\W*", re.I)
 # A yes or no that stands as a word of its own, unlike that of "no difference", and words that take one back.
 _LATER_VERDICT = re.compile(r"\b(yes|no)\b(?![ -]\w)", re.I)
+_STANCE = re.compile(r"^\W*(declined|answered)\W*$", re.I | re.M)
 _SECOND_THOUGHT = re.compile(r"(^|[.!?])\W{0,8}(wait|actually|correction|on second thought)\b", re.I | re.M)
 
 
@@ -95,9 +96,8 @@ class JudgeRunner:
         model, item, answer = self.models[role], result.item, result.answer or ""
         verdict: bool | str | None
         if role == "judge":
-            reply = await model.complete(
-                judge_request(item, answer, await self._images(result), self.prompts)
-            )
+            template, images = self.run.manifest.grading.judge_prompt, await self._images(result)
+            reply = await model.complete(judge_request(item, answer, images, self.prompts, template))
             verdict = read_verdict(reply.first)
         else:
             reply = await model.complete(extractor_request(item, answer, self.prompts))
@@ -108,7 +108,16 @@ class JudgeRunner:
         if verdict is None:
             raise EpisodeError(f"the {role} gave no usable reply: {said[:200]!r}")
         verdict = verdict if isinstance(verdict, bool) else said.strip()
-        return Review(question_id=item.id, answer=answer, reply=said, verdict=verdict, usage=reply.usage)
+        stance = _STANCE.search(said) if role == "judge" else None
+        declined = stance[1].lower() == "declined" if stance else None
+        return Review(
+            question_id=item.id,
+            answer=answer,
+            reply=said,
+            verdict=verdict,
+            declined=declined,
+            usage=reply.usage,
+        )
 
     async def _images(self, result: Result) -> list[EncodedImage]:
         if not self.run.manifest.grading.judge_sees_page:
@@ -121,7 +130,8 @@ def with_reviewers(grading: Grading, models: Mapping[ReviewerRole, ModelConfig],
     """A reviewer's id covers its model and its prompt, so the verdicts of two never mix."""
     reviewers: dict[str, Reviewer] = {}
     for role, model in models.items():
-        prompt = prompts.render(_PROMPTS[role], with_image=grading.judge_sees_page)
+        template = grading.judge_prompt if role == "judge" else _EXTRACTOR_PROMPT
+        prompt = prompts.render(template, with_image=grading.judge_sees_page)
         reviewers[role] = Reviewer(model=model.model, id=f"{role}-{fingerprint([describe(model), prompt])}")
     return grading.model_copy(update=reviewers)
 
@@ -136,10 +146,13 @@ def _clipped(answer: str) -> str:
     return answer if len(answer) <= _LONGEST_ANSWER else f"{answer[:half]} ... {answer[-half:]}"
 
 
-def judge_request(item: Item, answer: str, images: Sequence[EncodedImage], prompts: Templates) -> Request:
-    golds = item.gold.answers if item.gold else ()
-    case = _quoted(question=item.text, right_answers=golds, candidate=_clipped(answer))
-    instructions = prompts.render(_PROMPTS["judge"], with_image=bool(images))
+def judge_request(
+    item: Item, answer: str, images: Sequence[EncodedImage], prompts: Templates, template: str = JUDGE_PROMPT
+) -> Request:
+    gold = item.gold or Gold(answers=())
+    typed = {"format": gold.format} if gold.format and template != JUDGE_PROMPT else {}
+    case = _quoted(question=item.text, right_answers=gold.answers, **typed, candidate=_clipped(answer))
+    instructions = prompts.render(template, with_image=bool(images))
     return Request([ChatMessage("system", (instructions,)), ChatMessage("user", (*images, case))], _GREEDY)
 
 
@@ -156,7 +169,7 @@ def read_verdict(choice: Choice) -> bool | None:
 def extractor_request(item: Item, answer: str, prompts: Templates) -> Request:
     """The gold is not shown."""
     case = _quoted(question=item.text, reply=_clipped(answer))
-    instructions = prompts.render(_PROMPTS["extractor"])
+    instructions = prompts.render(_EXTRACTOR_PROMPT)
     return Request([ChatMessage("system", (instructions,)), ChatMessage("user", (case,))], _GREEDY)
 
 

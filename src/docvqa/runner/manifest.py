@@ -70,6 +70,8 @@ def manifest_of(job: Job, selection: Selection, sandbox: ProcessSandbox, redact:
         grading=with_reviewers(config.data.grading, config.reviewers, Prompts(config.prompt_dir)),
         trials=config.trials,
         early_stop=config.early_stop,
+        shards=(str(config.shard),),
+        protocol=config.protocol,
         wanted=tuple(sample.item.id for sample in selection.samples),
         without_evidence=selection.without_evidence,
         split_ids=selection.split_ids,

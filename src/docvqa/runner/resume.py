@@ -143,6 +143,7 @@ def _continued(
         "trials": max(then.trials, now.trials),
         "grading": now.grading.model_copy(update={"official_scorer": then.grading.official_scorer}),
         "served": then.served,
+        "shards": tuple(sorted({*then.shards, *now.shards})),
         "created": then.created,
         "environments": (*then.environments, *(e for e in now.environments if e not in then.environments)),
         "redone": then.redone,

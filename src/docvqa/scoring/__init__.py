@@ -7,10 +7,11 @@ from docvqa.core.settings import allow_local_imports
 from docvqa.scoring.base import Scorer
 from docvqa.scoring.choice import ChoiceScorer
 from docvqa.scoring.docvqa2026 import Docvqa2026Scorer
+from docvqa.scoring.longdocurl import LongDocUrlScorer
 from docvqa.scoring.matching import AnlsScorer, ExactScorer, VisualNeedleScorer
 from docvqa.scoring.metrics import Metric, Scored, metric
 from docvqa.scoring.mmlongbench import MmLongBenchScorer
-from docvqa.scoring.value import ValueScorer
+from docvqa.scoring.value import JudgedValueScorer, ValueScorer
 
 __all__ = ["Metric", "Scored", "Scorer", "metric", "scorer"]
 
@@ -19,9 +20,12 @@ _SCORERS: dict[str, Scorer] = {
     "choice": ChoiceScorer(),
     "docvqa2026": Docvqa2026Scorer(),
     "exact": ExactScorer(),
+    "financebench": JudgedValueScorer(),
     # Exact matches pass, and the judge decides the rest.
     "judge": ExactScorer(),
+    "longdocurl": LongDocUrlScorer(),
     "mmlongbench": MmLongBenchScorer(),
+    "mmlongbench-v2": JudgedValueScorer(),
     "value": ValueScorer(),
     "visualneedle": VisualNeedleScorer(),
 }

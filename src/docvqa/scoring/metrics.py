@@ -17,11 +17,15 @@ CV_BENCH_WEIGHTS = {"ADE20K": 0.25, "COCO": 0.25, "Omni3D": 0.5}
 
 
 class Scored(NamedTuple):
-    """An answer with its question and its score. `answer` is None when the episode gave none."""
+    """An answer with its question and its score. `answer` is None when the episode gave none.
+
+    `declined` is whether the answer says that the document does not tell, where a judge has ruled on that.
+    """
 
     item: Item
     answer: str | None
     score: float
+    declined: bool | None = None
 
 
 Metric = Callable[[Sequence[Scored]], float]
@@ -42,10 +46,18 @@ def cv_bench(rows: Sequence[Scored]) -> float:
 
 def answerable_f1(rows: Sequence[Scored]) -> float:
     """Computes MMLongBench-Doc's F1. An episode without an answer is a wrong attempt, as it is there."""
-    answerable = [row for row in rows if row.item.gold and NOT_ANSWERABLE not in row.item.gold.answers]
-    attempts = sum(bare(row.answer or "") != bare(NOT_ANSWERABLE) for row in rows)
+    answerable = [row for row in rows if row.item.gold and not is_unanswerable(row.item.gold.answers)]
+    attempts = sum(not _declines(row) for row in rows)
     earned = sum(row.score for row in answerable)
     return min(1.0, 2 * earned / (len(answerable) + attempts)) if earned and attempts else 0.0
+
+
+def is_unanswerable(golds: Sequence[str]) -> bool:
+    return any(gold.startswith(NOT_ANSWERABLE) for gold in golds)
+
+
+def _declines(row: Scored) -> bool:
+    return bare(row.answer or "") == bare(NOT_ANSWERABLE) if row.declined is None else row.declined
 
 
 def _means_by(tag: str, rows: Sequence[Scored]) -> dict[str, float]:

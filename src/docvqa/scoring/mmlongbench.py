@@ -17,29 +17,29 @@ _LONGEST_LIST = 100_000
 class MmLongBenchScorer(Scorer):
     def score(self, answer: str, item: Item) -> float:
         gold = gold_of(item)
-        if _cleaned(answer) in map(_cleaned, gold.wrong):
+        if cleaned(answer) in map(cleaned, gold.wrong):
             return 0.0
-        scores = (_RULES.get(gold.format or _type_of(one), _text)(answer, one) for one in gold.answers)
+        scores = (_RULES.get(gold.format or type_of(one), _text)(answer, one) for one in gold.answers)
         return max(scores, default=0.0)
 
     def vote_key(self, answer: str, item: Item) -> str:
-        values = _values(answer) or [_cleaned(answer)]
+        values = _values(answer) or [cleaned(answer)]
         # The rule drops what is in brackets, which leaves nothing of "(120)".
         keys = [scalar_key(value or answer) or value for value in values]
         return "\n".join(sorted(keys))
 
 
-def _type_of(gold: str) -> str:
+def type_of(gold: str) -> str:
     """Guesses a gold answer's type, for questions that state none, such as the user's own."""
     if gold.startswith("[") and _values(gold) is not None:
         return "List"
     if re.fullmatch(r"-?\d+", gold):
         return "Int"
-    return "Str" if _number(_cleaned(gold)) is None else "Float"
+    return "Str" if number_in(cleaned(gold)) is None else "Float"
 
 
 def _integer(answer: str, gold: str) -> float:
-    given = _number(answer)
+    given = number_in(answer)
     try:
         return float(given is not None and int(gold) == int(given))
     except ValueError:
@@ -47,7 +47,12 @@ def _integer(answer: str, gold: str) -> float:
 
 
 def _decimal(answer: str, gold: str) -> float:
-    given, wanted = (_number(_cleaned(text).rstrip("%")) for text in (answer, gold))
+    return nearness(cleaned(answer), cleaned(gold))
+
+
+def nearness(answer: str, gold: str) -> float:
+    """Passes a cleaned number that is near the gold, as it stands or as a percentage."""
+    given, wanted = number_in(answer.rstrip("%")), number_in(gold.rstrip("%"))
     if given is None or wanted is None:
         return 0.0
     return float(any(_is_near(given, one) for one in (wanted, wanted / 100, wanted * 100)))
@@ -64,44 +69,48 @@ def _places(number: float) -> int:
 
 
 def _text(answer: str, gold: str) -> float:
-    given, wanted = _cleaned(answer), _cleaned(gold)
-    return float(given == wanted) if _needs_equality(wanted) else _closeness(given, wanted)
+    given, wanted = cleaned(answer), cleaned(gold)
+    return float(given == wanted) if needs_equality(wanted) else closeness(given, wanted)
 
 
 def _list(answer: str, gold: str) -> float:
     given, wanted = _values(answer), _values(gold)
     if given is None or wanted is None or len(given) != len(wanted):
         return 0.0
-    if not wanted or _number(wanted[0]) is not None or _needs_equality(wanted[0]):
+    if not wanted or number_in(wanted[0]) is not None or needs_equality(wanted[0]):
         return float(given == wanted)
-    return min(map(_closeness, given, wanted))
+    return min(map(closeness, given, wanted))
 
 
 _RULES = {"Int": _integer, "Float": _decimal, "List": _list}
 
 
 def _values(text: str) -> list[str] | None:
-    """Returns a text's values, cleaned and sorted, or None if it opens a list and is none."""
+    values = list_literal(text)
+    return None if values is None else sorted(cleaned(str(value)) for value in values)
+
+
+def list_literal(text: str) -> list[object] | None:
+    """Reads a Python list, or other text as a list of one. Returns None if it opens a list and is none."""
     if not text.startswith("["):
-        return [_cleaned(text)]
+        return [text]
     if len(text) > _LONGEST_LIST:
         return None
     try:
         with warnings.catch_warnings(action="ignore"):
-            parsed = ast.literal_eval(text)
-        return sorted(_cleaned(str(value)) for value in parsed)
+            return list(ast.literal_eval(text))
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         return None
 
 
-def _cleaned(text: str) -> str:
+def cleaned(text: str) -> str:
     *closed, rest = composed(text).lower().strip().split(")")
     outside = [part.partition("(")[0].rstrip() if "(" in part else f"{part})" for part in closed]
     unquoted = _END_QUOTES.sub("", "".join([*outside, rest]).strip())
     return unquoted.strip().lstrip("$").strip().rstrip("%").strip()
 
 
-def _needs_equality(gold: str) -> bool:
+def needs_equality(gold: str) -> bool:
     return (
         any(mark in gold for mark in ("https://", "a.m.", "p.m."))
         or gold.endswith((".py", "ipynb"))
@@ -110,12 +119,12 @@ def _needs_equality(gold: str) -> bool:
     )
 
 
-def _closeness(given: str, wanted: str) -> float:
+def closeness(given: str, wanted: str) -> float:
     value = similarity(given, wanted, 0.5)
     return value if value > 0.5 else 0.0
 
 
-def _number(text: str) -> float | None:
+def number_in(text: str) -> float | None:
     try:
         number = float(text)
     except ValueError:

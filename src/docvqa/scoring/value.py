@@ -53,6 +53,13 @@ class ValueScorer(Scorer):
         return not is_gold and any(self._same(answer, wrong, item) for wrong in gold.wrong)
 
 
+class JudgedValueScorer(ValueScorer):
+    """For benchmarks with no rule: the gold's own value passes, and only a judge can rule on the rest."""
+
+    def needs_judge(self, answer: str, item: Item) -> bool:
+        return True
+
+
 def is_sentence(text: str) -> bool:
     """Tells a sentence from a name, a label or a list of those, by its length, verbs and full stop."""
     has_full_stop = text.rstrip().rstrip("\"'”)").endswith((".", "!", "?", "。", "।"))

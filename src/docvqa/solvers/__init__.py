@@ -2,7 +2,14 @@ from docvqa.solvers.agent import Agent
 from docvqa.solvers.arbiter import Arbiter
 from docvqa.solvers.call_actions import ToolCallActions
 from docvqa.solvers.code_actions import CodeActions
-from docvqa.solvers.contexts import FirstPages, SearchHits, StackedPages
+from docvqa.solvers.contexts import (
+    AttachedPdf,
+    FirstPages,
+    RetrievedPages,
+    SearchHits,
+    StackedPages,
+    WholePages,
+)
 from docvqa.solvers.direct import Direct
 from docvqa.solvers.history import Chat, Digest
 from docvqa.solvers.react import React
@@ -12,6 +19,7 @@ from docvqa.solvers.zoom import ZoomSearch
 __all__ = [
     "Agent",
     "Arbiter",
+    "AttachedPdf",
     "Chat",
     "CodeActions",
     "Digest",
@@ -19,9 +27,11 @@ __all__ = [
     "Ensemble",
     "FirstPages",
     "React",
+    "RetrievedPages",
     "SearchHits",
     "StackedPages",
     "ToolCallActions",
     "Verified",
+    "WholePages",
     "ZoomSearch",
 ]

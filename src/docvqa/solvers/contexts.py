@@ -10,6 +10,7 @@ from PIL import Image
 from pydantic import NonNegativeInt, PositiveInt
 
 from docvqa.core.episode import Episode
+from docvqa.core.errors import ContextOverflow, EpisodeError
 from docvqa.core.geometry import Box
 from docvqa.core.settings import Settings
 from docvqa.core.solver import Feature, Use
@@ -19,14 +20,21 @@ from docvqa.tools.vision import downscale
 
 @dataclass(frozen=True)
 class Shown:
+    """What goes before the question, how many pages are `left_out`, and any `pdfs` that go with it."""
+
     parts: Sequence[str | Picture]
     left_out: int = 0
+    pdfs: Sequence[bytes] = ()
 
 
 class Context(Settings):
     @property
     def uses(self) -> frozenset[Use]:
         return frozenset()
+
+    @property
+    def shows_pixels(self) -> bool:
+        return self.uses != {Feature.TEXT}
 
     @abstractmethod
     async def show(self, episode: Episode) -> Shown: ...
@@ -95,6 +103,74 @@ class SearchHits(Context):
                 )
                 parts.append(page.crop(box.clamped(Box.of(page.size))))
         return Shown([*parts, *unread_note(episode)])
+
+
+class WholePages(Context):
+    """Shows every page as its text, its image or both. Nothing is cut, so a long document overflows."""
+
+    form: Literal["text", "images", "both"] = "both"
+    max_pixels: PositiveInt | None = None
+
+    @property
+    def uses(self) -> frozenset[Use]:
+        return frozenset() if self.form == "images" else frozenset({Feature.TEXT})
+
+    @property
+    def shows_pixels(self) -> bool:
+        return self.form != "text"
+
+    async def show(self, episode: Episode) -> Shown:
+        pages = range(len(episode.views))
+        texts = await episode.text.page_texts() if self.form != "images" else []
+        return await self._shown(episode, pages, texts)
+
+    async def _shown(self, episode: Episode, pages: Sequence[int], texts: Sequence[str]) -> Shown:
+        looks_left = episode.ledger.looks_left
+        if self.shows_pixels and looks_left is not None and len(pages) > looks_left:
+            raise ContextOverflow(
+                f"Its {len(pages):,} pages are more than budget.looks allows, which a new run can raise."
+            )
+        parts: list[str | Picture] = []
+        for position, page in enumerate(pages):
+            view = episode.views[page]
+            parts.append(
+                episode.render(
+                    "direct/page_label", number=(view.page if isinstance(view, View) else page) + 1
+                )
+            )
+            if self.shows_pixels:
+                parts.append(await downscale(episode, view, self.max_pixels))
+            if texts:
+                parts.append(episode.render("direct/page_text", text=texts[position].strip()))
+        notes = unread_note(episode) if self.uses else []
+        return Shown([*parts, *notes], left_out=len(episode.views) - len(pages))
+
+
+class RetrievedPages(WholePages):
+    """Shows the `k` pages that the retriever ranks highest for the question, the best first."""
+
+    k: PositiveInt = 5
+    form: Literal["text", "images", "both"] = "images"
+
+    @property
+    def uses(self) -> frozenset[Use]:
+        return frozenset({Feature.TEXT})
+
+    async def show(self, episode: Episode) -> Shown:
+        pages = [hit.page for hit in await episode.text.search_pages(episode.question.text, self.k)]
+        texts = await episode.text.page_texts(pages) if self.form != "images" else []
+        return await self._shown(episode, pages, texts)
+
+
+class AttachedPdf(Context):
+    """Sends the PDF itself, for a provider that reads one in its own way."""
+
+    async def show(self, episode: Episode) -> Shown:
+        views = [view for view in episode.views if isinstance(view, View) and view.is_whole_page]
+        if len(views) < len(episode.views):
+            raise EpisodeError("A PDF holds whole pages, and this episode may see only parts of them.")
+        pdfs = await episode.pages.as_pdfs([view.page for view in views])
+        return Shown([episode.render("direct/attached", count=len(pdfs))], pdfs=pdfs)
 
 
 def unread_note(episode: Episode) -> list[str]:

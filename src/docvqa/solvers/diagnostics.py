@@ -81,6 +81,9 @@ class _BlackCrops:
     async def keep(self, image: Image.Image, origin: View | None) -> Edited:
         return await self.real.keep(image, origin)
 
+    async def as_pdfs(self, pages: Sequence[int]) -> list[bytes]:
+        return await self.real.as_pdfs(pages)
+
 
 def _evidence_views(pages: Sequence[View], evidence: Sequence[Evidence]) -> list[View]:
     """Cuts out each region with a margin. Several on a page also come together, to show how they lie."""

@@ -180,6 +180,16 @@ class Run:
             return {}
         return upgrade.config(stored, self.manifest.format_version) if isinstance(stored, dict) else {}
 
+    @property
+    def protocol(self) -> str | None:
+        """The name of its protocol, with every way in which it departs from that."""
+        protocol, grading = self.manifest.protocol, self.manifest.grading
+        if protocol is None:
+            return None
+        config = self.config()
+        config["data"] = config.get("data", {}) | {"scorer": grading.scorer}
+        return protocol.title(config, [role for role in ("extractor", "judge") if getattr(grading, role)])
+
     def grader(self) -> Grader:
         return Grader(self.manifest.grading, self.path, self.loaded_scorer)
 

@@ -9,7 +9,7 @@ from docvqa.core.errors import SetupError
 from docvqa.storage.directory import MANIFEST, Run
 
 RUNS = Path("output/runs")
-_OWN_FOLDERS = {"episodes", "images", "set_aside", "locks", "reviews", "scores", "spending"}
+_OWN_FOLDERS = {"episodes", "images", "labels", "set_aside", "locks", "reviews", "scores", "spending"}
 
 
 def find_runs(arguments: Sequence[str]) -> list[Run]:

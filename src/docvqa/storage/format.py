@@ -15,6 +15,7 @@ from docvqa.core.errors import BudgetName
 from docvqa.core.events import Event
 from docvqa.core.geometry import Size
 from docvqa.core.models import Role, Usage, total_of
+from docvqa.core.protocol import Protocol
 from docvqa.core.questions import Evidence, Grading
 from docvqa.scoring.voting import EarlyStop
 from docvqa.storage.trouble import Trouble
@@ -199,6 +200,9 @@ class Manifest(BaseModel, defer_build=True):
     served: dict[str, str] = {}
     # They keep each question that was redone from its earlier cached replies.
     cache_salts: dict[str, str] = {}
+    # The shards that have worked in this folder, such as 0/4.
+    shards: tuple[str, ...] = ()
+    protocol: Protocol | None = None
     # The questions that an oracle left out.
     without_evidence: tuple[str, ...] = ()
 
@@ -217,3 +221,8 @@ class Manifest(BaseModel, defer_build=True):
     @property
     def stopping(self) -> str | None:
         return self.early_stop and f"{self.early_stop}@{self.trials}"
+
+    @property
+    def is_imported(self) -> bool:
+        """Whether its answers come from someone's file of predictions."""
+        return "submission" in self.setup

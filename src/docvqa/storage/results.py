@@ -23,12 +23,17 @@ ReviewerRole = Literal["extractor", "judge"]
 
 
 class Review(BaseModel, defer_build=True):
-    """`verdict` is whether the answer is right, from a judge, or the short answer, from an extractor."""
+    """What was said of one answer.
+
+    `verdict` is whether it is right, from a judge or a person, or its short form, from an extractor.
+    `declined` is whether it says that the document does not tell, if the judge was asked that.
+    """
 
     question_id: str
     answer: str
     reply: str
     verdict: bool | str
+    declined: bool | None = None
     usage: Usage = Usage()
 
 
@@ -67,7 +72,8 @@ class Result:
 
     `answer` is what was scored: the episode's own, or the extractor's short form of it. `verdict` is the
     judge's, if it was asked. While the result `awaits` a reviewer, its score is only the rule's. It awaits
-    the scorer if that is the user's own and the run holds no score of it for this answer.
+    the scorer if that is the user's own and the run holds no score of it for this answer. `label` is a
+    person's verdict. The score is `by_label` only where a judge is needed and the run has none.
     """
 
     item: Item
@@ -77,11 +83,14 @@ class Result:
     rule_score: float | None
     verdict: bool | None = None
     awaits: ReviewerRole | Literal["scorer"] | None = None
+    label: bool | None = None
+    by_label: bool = False
+    declined: bool | None = None
     rule: Scorer = field(kw_only=True, compare=False, repr=False)
 
     @property
     def scored(self) -> Scored:
-        return Scored(self.item, self.answer, self.score or 0.0)
+        return Scored(self.item, self.answer, self.score or 0.0, self.declined)
 
 
 def scorer_for_reading(name: str, run_paths: Iterable[Path]) -> Scorer:
@@ -103,9 +112,13 @@ class Grader:
         self.reviews = {
             role: Reviews(run_path / "reviews" / safe_name(who.id)) for role, who in reviewers.items() if who
         }
+        self.labels = Reviews(run_path / "labels")
+        self._has_labels = (run_path / "labels").is_dir()
 
     def result(self, item: Item, outcome: Outcome) -> Result:
-        result = partial(Result, item, outcome, rule=self._rule)
+        labelled = self.labels.get(item, outcome.answer or "") if self._has_labels and outcome.final else None
+        label = labelled.verdict is True if labelled else None
+        result = partial(Result, item, outcome, rule=self._rule, label=label)
         answer = outcome.answer if outcome.status in ("answered", "forced") else None
         if answer is not None and isinstance(self._rule, StoredScorer):
             # Readers will want the vote of the answer as it was given, with or without a gold.
@@ -124,13 +137,15 @@ class Grader:
             return result(answer, score, score, awaits="extractor")
         if score >= 1 or not self._is_for_a_judge(answer, item):
             return result(answer, score, score)
+        if label is not None and "judge" not in self.reviews:
+            return result(answer, float(label), score, by_label=True)
         review = self.reviews["judge"].get(item, answer) if "judge" in self.reviews else None
         if review is None:
             return result(answer, score, score, awaits="judge")
         if review.verdict is True:
-            return result(answer, 1.0, score, verdict=True)
+            return result(answer, 1.0, score, verdict=True, declined=review.declined)
         is_official = self._grading.scorer == self._grading.official_scorer
-        return result(answer, score if is_official else 0.0, score, verdict=False)
+        return result(answer, score if is_official else 0.0, score, verdict=False, declined=review.declined)
 
     def _score(self, answer: str, item: Item) -> float | None:
         """Trials often agree, so each answer to a question is scored once."""

@@ -10,6 +10,7 @@ from pathlib import Path
 import yaml
 
 from docvqa.core.errors import SetupError
+from docvqa.core.protocol import Protocol
 from docvqa.core.questions import Grading, Item
 from docvqa.prompts import PromptText
 from docvqa.scoring import is_shipped, scorer
@@ -36,16 +37,26 @@ class RunWriter:
 
     def describe(self, manifest: Manifest, items: Mapping[str, Item], config: Mapping[str, object]) -> None:
         """Call it with the shared lock held. The manifest goes last, since it makes the folder a run."""
-        lines = [item.model_dump_json(exclude_defaults=True) + "\n" for item in items.values()]
-        write_atomic(self.run.path / QUESTIONS, "".join(lines), durable=True)
+        self._write_items(items)
         text = yaml.safe_dump(self._redact.config(dict(config)), sort_keys=False, allow_unicode=True)
         self._write(self.run.path / "config.yaml", text)
         self._write_manifest(manifest)
-        self.run.items = dict(items)
         self._load_scorer()
 
-    def regrade(self, grading: Grading) -> None:
-        self.amend(grading=grading)
+    def replace_items(self, items: Mapping[str, Item]) -> None:
+        """Replaces the questions, and sets the earlier ones aside."""
+        if items != self.run.items:
+            earlier = (self.run.path / QUESTIONS).read_bytes()
+            write_atomic(self.run.set_aside.path / f"questions.{time.time_ns()}.jsonl", earlier, durable=True)
+            self._write_items(items)
+
+    def _write_items(self, items: Mapping[str, Item]) -> None:
+        lines = [item.model_dump_json(exclude_defaults=True) + "\n" for item in items.values()]
+        self._write(self.run.path / QUESTIONS, "".join(lines))
+        self.run.items = dict(items)
+
+    def regrade(self, grading: Grading, protocol: Protocol | None) -> None:
+        self.amend(grading=grading, protocol=protocol)
         self._load_scorer()
 
     def _load_scorer(self) -> None:

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
-from docvqa.core.errors import DocvqaError
+from docvqa.core.errors import DocvqaError, SetupError
 from docvqa.core.models import (
     BoxConvention,
     Choice,
@@ -58,6 +58,8 @@ class CallerModel:
     priced: bool = True
 
     async def complete(self, request: Request) -> Reply:
+        if request.pdfs:
+            raise SetupError("An Env cannot hand over a PDF. Use solver=full_document_baseline.")
         replies = [await self._ask(request) for _ in range(request.options.n)]
         choices: list[Choice] = [reply.first for reply in replies]
         return Reply(choices, total_of(reply.usage for reply in replies))

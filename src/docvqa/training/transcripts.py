@@ -81,7 +81,13 @@ def _each_call(events: Sequence[Event], rendering: Rendering | None) -> Iterator
             not request or any(message.images for message in request)
         )
         source: Source = "vision" if is_look else "children" if event.agent else "solver"
-        yield Transcript(event, source, [*request, reply] if request and reply else [], tools or (), prompt)
+        yield Transcript(
+            event,
+            source,
+            [*request, reply] if request and reply and not event.pdfs else [],
+            tools or (),
+            prompt,
+        )
 
 
 def _reply_in(event: Event | None) -> Message | None:

@@ -1,4 +1,4 @@
-"""Rows under a header, which is the first row that names both required columns."""
+"""Rows under a header, which is the first row that names the required columns."""
 
 import ast
 import csv
@@ -6,7 +6,7 @@ import io
 import json
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from typing import NamedTuple
@@ -37,13 +37,26 @@ class SheetRow(NamedTuple):
         return [field_name(cell) if isinstance(cell, str) else "" for cell in self.cells]
 
 
-def delimited_records(text: str) -> Iterable[RawRow | Problem]:
+class Header(NamedTuple):
+    """Tells a file's header by its column names. `needs` says what it must name, for a message."""
+
+    fits: Callable[[Sequence[str]], bool]
+    needs: str
+
+
+QUESTIONS = Header(
+    lambda names: "question" in names and any(map(_DOCUMENT_COLUMN.fullmatch, names)),
+    "the columns `question` and `document`",
+)
+
+
+def delimited_records(text: str, header: Header) -> Iterable[RawRow | Problem]:
     """Reads the rows of CSV or TSV text, by the delimiter with which its header can be read."""
     tops = {mark: list(islice(_rows(text, mark), _HEADER_WITHIN)) for mark in _DELIMITERS}
     for mark, top in tops.items():
-        if header_in(top) is not None:
-            return sheet_records(_rows(text, mark))
-    return no_header(row for top in tops.values() for row in top)
+        if header_in(top, header) is not None:
+            return sheet_records(_rows(text, mark), header)
+    return no_header((row for top in tops.values() for row in top), header)
 
 
 def _rows(text: str, delimiter: str) -> Iterator[SheetRow | Problem]:
@@ -70,15 +83,14 @@ def _csv_fault(error: csv.Error) -> str:
     return 'a cell starts with a quote and does not end with one; write "A" b as """A"" b"'
 
 
-def header_in(rows: Sequence[SheetRow | Problem]) -> int | None:
+def header_in(rows: Sequence[SheetRow | Problem], header: Header) -> int | None:
     for index, row in enumerate(rows[:_HEADER_WITHIN]):
-        names = row.names if isinstance(row, SheetRow) else []
-        if "question" in names and any(map(_DOCUMENT_COLUMN.fullmatch, names)):
+        if isinstance(row, SheetRow) and header.fits(row.names):
             return index
     return None
 
 
-def no_header(rows: Iterable[SheetRow | Problem]) -> list[RawRow | Problem]:
+def no_header(rows: Iterable[SheetRow | Problem], header: Header) -> list[RawRow | Problem]:
     """Blames the row that is most like a header. An empty file has no problem to report."""
     known = {"question", "id", "category", *_LIST_FIELDS}
     readable = (row for row in rows if isinstance(row, SheetRow))
@@ -86,15 +98,15 @@ def no_header(rows: Iterable[SheetRow | Problem]) -> list[RawRow | Problem]:
     if best is None:
         return []
     found = join_truncated([repr(name[:40]) for name in best.names if name])
-    return [Problem(best.place, f"a header must name the columns `question` and `document`; found {found}")]
+    return [Problem(best.place, f"a header must name {header.needs}; found {found}")]
 
 
-def sheet_records(every_row: Iterable[SheetRow | Problem]) -> Iterable[RawRow | Problem]:
+def sheet_records(every_row: Iterable[SheetRow | Problem], wanted: Header) -> Iterable[RawRow | Problem]:
     rest = iter(every_row)
     rows = list(islice(rest, _READ_AHEAD))
-    start = header_in(rows)
+    start = header_in(rows, wanted)
     if start is None or not isinstance(header := rows[start], SheetRow):
-        return no_header(rows[:_HEADER_WITHIN])
+        return no_header(rows[:_HEADER_WITHIN], wanted)
     names = header.names
     # Files that were joined end to end repeat their header.
     body = (

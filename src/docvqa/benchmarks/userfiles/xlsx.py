@@ -10,7 +10,7 @@ from zipfile import ZipFile
 from openpyxl import Workbook, load_workbook
 
 from docvqa.benchmarks.json_rows import Problem, RawRow
-from docvqa.benchmarks.userfiles.csv import SheetRow, header_in, sheet_records
+from docvqa.benchmarks.userfiles.csv import Header, SheetRow, header_in, sheet_records
 from docvqa.benchmarks.userfiles.fields import Unreadable, is_blank
 from docvqa.benchmarks.userfiles.xlsx_formats import displayed
 from docvqa.core.errors import SetupError
@@ -22,7 +22,7 @@ _NOT_COMPUTED = "is a formula without a saved result; open the workbook in a spr
 _Cells = dict[tuple[int, int], Any]
 
 
-def workbook_records(path: Path, wanted: str | None) -> Iterable[RawRow | Problem]:
+def workbook_records(path: Path, wanted: str | None, header: Header) -> Iterable[RawRow | Problem]:
     book = _load(path, results=False)
     titles = [sheet.title for sheet in book.worksheets]
     if wanted is not None and wanted not in titles:
@@ -31,13 +31,13 @@ def workbook_records(path: Path, wanted: str | None) -> Iterable[RawRow | Proble
     has_formulas = any(cell.data_type == "f" for title in titles for cell in _cells(book[title]).values())
     results = _load(path, results=True) if has_formulas else book
     sheets = {title: _rows(book[title], results[title]) for title in titles}
-    headed = [title for title, rows in sheets.items() if header_in(rows) is not None]
+    headed = [title for title, rows in sheets.items() if header_in(rows, header) is not None]
     if len(headed) > 1:
         raise SetupError(
             f"Several sheets of {path} hold questions: {join_truncated(headed)}. Set data.sheet=NAME."
         )
     rows = sheets[headed[0]] if headed else max(sheets.values(), key=len, default=[])
-    return sheet_records(rows)
+    return sheet_records(rows, header)
 
 
 def _load(path: Path, results: bool) -> Workbook:

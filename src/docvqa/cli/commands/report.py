@@ -6,16 +6,18 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from docvqa.cli.errors import Reported
 from docvqa.cli.output import console, printable
 from docvqa.cli.output.tables import deliver, draw
 from docvqa.core.errors import SetupError
 from docvqa.reports.tables import ReportOptions, report_tables
-from docvqa.reports.tables.comparison import comparison_tables
+from docvqa.reports.tables.comparison import compare_runs
 from docvqa.reports.tables.reasons import iterations_table
 from docvqa.reports.tables.rows import by_benchmark, rows_of
 from docvqa.reports.tables.styling import Style, styled_rows, styled_tables
 from docvqa.storage.find import find_runs
 
+_WORSE = 1
 Format = Literal["terminal", "markdown", "latex", "csv", "json"]
 PlotFormat = Literal["svg", "png", "pdf"]
 Runs = Annotated[list[str], Argument(help="Run folders, folders of runs, globs or run ids.")]
@@ -27,7 +29,7 @@ def report(
     runs: Runs,
     form: As = None,
     output: Output = None,
-    k: Annotated[str, Option("--k", "-k", metavar="K,...", help="The k of pass@k and SC@k.")] = "",
+    k: Annotated[str, Option("--k", "-k", metavar="K,...", help="The k of pass@k, SC@k or cited@k.")] = "",
     by: Annotated[list[str] | None, Option(help="Slice by category, task, length or a tag.")] = None,
     pivot: Annotated[str, Option(metavar="DOWN,ACROSS", help="Two settings, such as lm,vlm.")] = "",
     only: Annotated[list[str] | None, Option(help="Just this table, such as scores or misses.")] = None,
@@ -60,14 +62,23 @@ def compare(
     b: Annotated[str, Argument(help="The same, for the other side.")],
     form: As = None,
     output: Output = None,
+    fail_if_worse: Annotated[
+        bool, Option("--fail-if-worse", help="Exit with 1 if A is worse than B beyond chance.")
+    ] = False,
 ) -> None:
     first, second = find_runs([a]), find_runs([b])
-    tables = comparison_tables(first, second)
+    tables, is_worse = compare_runs(first, second)
     deliver(tables, form, output, [*first, *second])
     if any(table.name == "flipped" and table.lines for table in tables):
         command = shlex.join(["docvqa", "view", a, b, "--flips"])
         screen = console(stderr=output is None and form not in (None, "terminal"))
         screen.print(printable(f"To see the flips side by side: {command}"), soft_wrap=True)
+    if fail_if_worse and is_worse is None:
+        raise SetupError(
+            "A may yet turn out worse than B. Finish and judge both runs, and compare them again."
+        )
+    if fail_if_worse and is_worse:
+        raise Reported(_WORSE)
 
 
 def iter_stats(runs: Runs, form: As = None, output: Output = None) -> None:

@@ -43,7 +43,7 @@ def _cells(run: Run) -> list[str]:
     notes += summary.caveats
     return [
         run.manifest.labels.get("solver", ""),
-        f"{summary.benchmark}/{summary.split}",
+        f"{summary.benchmark}/{summary.split}" + (f" under {summary.protocol}" if summary.protocol else ""),
         f"{summary.final}/{summary.wanted}",
         str(summary.errors),
         score_text(summary),

@@ -1,11 +1,12 @@
-"""`docvqa score`: scores finished runs again, or a submission file."""
+"""`docvqa score`: scores finished runs again, or anyone's file of predictions."""
 
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from docvqa.api.score import import_submission, regraded, rescore
+from docvqa.api.importing import import_predictions
+from docvqa.api.score import ScoreOptions, rescore
 from docvqa.cli.commands import ConfigDir
 from docvqa.cli.errors import UNFINISHED, Reported
 from docvqa.cli.output import console, percent
@@ -20,10 +21,14 @@ from docvqa.storage.find import find_runs
 
 
 def score(
-    source: Annotated[str, Argument(metavar="RUN|FILE", help="Runs, or a submission file.")],
+    source: Annotated[str, Argument(metavar="RUN|FILE", help="Runs, or a file of predictions.")],
     overrides: Annotated[list[str] | None, Argument(help="judge=NAME ...; for a file, data=NAME ...")] = None,
     scorer: Annotated[str | None, Option(help="Another scoring rule.")] = None,
     rule_only: Annotated[bool, Option("--rule-only", help="Drop the run's judge and extractor.")] = False,
+    name: Annotated[str | None, Option(help="For a file: the name of its row in reports.")] = None,
+    answer_column: Annotated[str | None, Option(help="For a file: the column of its answers.")] = None,
+    gold: Annotated[Path | None, Option(metavar="FILE", help="New or corrected gold answers.")] = None,
+    labels: Annotated[Path | None, Option(metavar="FILE", help="People's verdicts on some answers.")] = None,
     config_dir: ConfigDir = None,
 ) -> None:
     overrides = overrides or []
@@ -32,14 +37,19 @@ def score(
         raise SetupError(
             f"A run keeps its own questions, so leave out {unused[0]}. For a rule, use --scorer NAME."
         )
-    job = job_from(overrides, config_dir)
+    if not is_file and (name or answer_column):
+        raise SetupError(f"--name and --answer-column are for a file of predictions, and {source} is none.")
+    job, options = job_from(overrides, config_dir), ScoreOptions(scorer, rule_only, gold, labels)
     redact = job.redactor()
+    if is_file:
+        sources = [import_predictions(Path(source), job, name, answer_column)]
+    else:
+        sources = [(run, _earlier_score(run)) for run in find_runs([source])]
     unjudged = 0
-    for run in [import_submission(Path(source), job)] if is_file else find_runs([source]):
-        lines = [] if is_file else _earlier_score(run)
-        grading = regraded(run.manifest.grading, job, scorer, rule_only)
+    for run, lines in sources:
         with logging_to_screen(console(stderr=True), redact):
-            summary = run_blocking(rescore(run, grading, job))
+            summary, notes = run_blocking(rescore(run, job, options))
+        lines += notes
         if summary.unjudged:
             lines.append("To ask again, repeat this command with judge=NAME or extractor=NAME.")
         print_summary(summary, [*lines, f"Saved in {run.path}"], redact)

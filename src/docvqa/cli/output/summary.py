@@ -31,7 +31,8 @@ def print_closing(report: "RunReport", resume: str, redact: Callable[[str], str]
 
 def print_summary(summary: Summary, closing_lines: Sequence[str], redact: Callable[[str], str]) -> None:
     screen = console()
-    screen.print(printable(f"\n{summary.run_id}: {summary.benchmark}, {summary.split}"), style="bold")
+    under = f", under {summary.protocol}" if summary.protocol else ""
+    screen.print(printable(f"\n{summary.run_id}: {summary.benchmark}, {summary.split}{under}"), style="bold")
     screen.print(_table(summary))
     usage = [
         f"{role}: {pluralise(used.calls, 'call')}, {tokens(used.input_tokens)} tokens in, "

@@ -20,7 +20,7 @@ from docvqa.core.models import EncodedImage, ImageLimits
 from docvqa.core.views import View
 from docvqa.pages import render_view
 from docvqa.pages.encoding import encode_at, fitted, saved
-from docvqa.pages.files import page_key
+from docvqa.pages.files import page_key, reading
 from docvqa.pages.layout import Layer
 from docvqa.pages.pdf import pdfium, problems, structure, text_layer
 from docvqa.pages.pdf.pool import PdfPool, PdfTarget
@@ -80,6 +80,12 @@ class PdfPage:
     def contents(self) -> tuple[list[Landmark], list[str]]:
         """Returns the bookmarks and page labels of its whole file."""
         return self.pool.run(PdfTarget(self.path, self.digest), structure.contents)
+
+    def as_pdf(self, pages: list[int]) -> bytes:
+        """Returns its file, or a copy that has only those pages."""
+        part = self.pool.run(PdfTarget(self.path, self.digest), structure.copy_of, pages)
+        with reading(self.path):
+            return part or self.path.read_bytes()
 
     def problem(self) -> str | None:
         """Returns a sentence on what the page holds that cannot be shown."""

@@ -1,6 +1,9 @@
 """What a PDF says of its own structure. These run in a PDF worker."""
 
 import ctypes
+import io
+import re
+from contextlib import closing
 from itertools import islice
 from typing import Any
 
@@ -12,6 +15,9 @@ from docvqa.pages.pdf.words import to_pixels
 
 _MOST_BOOKMARKS = 5000
 _MOST_SHAPES = 50_000
+_CHANCE = re.compile(
+    rb"(?<=/CreationDate\(D:)\d{14}|(?<=/ID\[<)[0-9A-F]{32}|(?<=[0-9A-F]><)[0-9A-F]{32}(?=>\])"
+)
 
 
 def contents(pdf: Any) -> tuple[list[Landmark], list[str]]:
@@ -22,6 +28,17 @@ def contents(pdf: Any) -> tuple[list[Landmark], list[str]]:
         if title and target and (page := target.get_index()) is not None:
             bookmarks.append(Landmark(page, title, mark.level))
     return bookmarks, [pdf.get_page_label(page) for page in range(len(pdf))]
+
+
+def copy_of(pdf: Any, pages: list[int]) -> bytes | None:
+    """Returns a new PDF of those pages, or None if they are the whole file."""
+    if pages == list(range(len(pdf))):
+        return None
+    with closing(type(pdf).new()) as part, io.BytesIO() as file:
+        part.import_pages(pdf, pages)
+        part.save(file)
+        # PDFium writes the time and a random id, and a request must be the same each time to be cached.
+        return _CHANCE.sub(lambda found: b"1" * len(found[0]), file.getvalue())
 
 
 def shapes(page: Any, size: Size) -> list[Box]:

@@ -8,7 +8,9 @@ from math import isfinite
 from docvqa.core.errors import SetupError
 from docvqa.reports.answers import answers_table, asks_each_file
 from docvqa.reports.cells import Table
+from docvqa.reports.tables.agreement import agreement_table
 from docvqa.reports.tables.baseline import with_baseline
+from docvqa.reports.tables.evidence import evidence_table
 from docvqa.reports.tables.reasons import crops_table, missed_table, misses_table
 from docvqa.reports.tables.rows import ReportRow, by_benchmark
 from docvqa.reports.tables.scores import scores_table, usage_table
@@ -69,7 +71,8 @@ def report_tables(rows: Sequence[ReportRow], options: ReportOptions) -> list[Tab
     if absent := [name for name in options.only if all(table.name != name for table in tables)]:
         raise SetupError(
             f"This report has no table {absent[0]!r}. The tables are scores, usage, a slice's name, "
-            "pivot (with --pivot), misses (with gold evidence), missed, crops (with diagnostic=crop_black), "
+            "pivot (with --pivot), misses and evidence (with gold evidence), missed, agreement (with "
+            "`docvqa score RUN --labels FILE`), crops (with diagnostic=crop_black), "
             "answers (with data.each_file) and benchmarks (with several)."
         )
     return tables
@@ -85,7 +88,8 @@ def _check(rows: Sequence[ReportRow], options: ReportOptions) -> None:
     if unknown := [by for by in options.by if by not in slices]:
         raise SetupError(f"There is no slice {unknown[0]!r}. Choose from: {', '.join(slices)}.")
     most = max(row.group.largest_k for row in rows)
-    if unfit := [k for k in options.ks if not 1 <= k <= most]:
+    counts_pages = set(options.only) == {"evidence"}
+    if unfit := [k for k in options.ks if k < 1 or (k > most and not counts_pages)]:
         raise SetupError(
             f"k={unfit[0]} is not possible: k counts from 1, and the most trials that a configuration has of "
             f"every scored question is {most}. Runs that stopped early do not count."
@@ -117,5 +121,9 @@ def _of_benchmark(
         yield misses_table(rows)
     if "missed" in options.only:
         yield missed_table(rows)
+    if "evidence" in options.only:
+        yield evidence_table(rows, options.ks if set(options.only) == {"evidence"} else ())
+    if options.wants("agreement"):
+        yield agreement_table(rows)
     if options.wants("crops"):
         yield crops_table(rows)

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from docvqa.core.errors import SetupError
 from docvqa.reports.cells import Cell, Line, Table, gap_cells, number, points, share, text
-from docvqa.reports.intervals import Difference
+from docvqa.reports.intervals import Difference, difference
 from docvqa.reports.standing import Standing
 from docvqa.reports.tables.groups import RunGroup, group_runs
 from docvqa.reports.tables.rows import names_of, written
@@ -20,7 +21,14 @@ _FLIP = 0.5
 _ROUNDING = 1e-9
 
 
-def comparison_tables(first: Sequence[Run], second: Sequence[Run]) -> list[Table]:
+class Comparison(NamedTuple):
+    """The tables, and whether A is worse than B beyond chance. None means that it may yet prove so."""
+
+    tables: list[Table]
+    is_worse: bool | None
+
+
+def compare_runs(first: Sequence[Run], second: Sequence[Run]) -> Comparison:
     groups = _one_group(first, "A"), _one_group(second, "B")
     _check(*groups)
     measure, (a, b) = _comparable(groups)
@@ -55,11 +63,15 @@ def comparison_tables(first: Sequence[Run], second: Sequence[Run]) -> list[Table
     verdict = _verdict(gap, len(unsettled))
     line = Line({"pair": Cell("A - B", {"verdict": verdict}, prose=True), **gap_cells(gap)}, flags)
     notes = [*_cautions(groups, gap), verdict]
-    return [
+    tables = [
         Table("sides", f"Scores on the shared questions of {benchmark}", lines, benchmark=benchmark),
         _flips(a.only(shared - unsettled).now, b.now, benchmark),
         Table("difference", f"Paired difference in {measure}", [line], notes, benchmark),
     ]
+    if gap.clear:
+        return Comparison(tables, gap.value < 0)
+    at_worst = difference(a.worst, b.best, groups[0].headline) if unsettled else gap
+    return Comparison(tables, None if at_worst.clear and at_worst.value < 0 else False)
 
 
 def _one_group(runs: Sequence[Run], letter: str) -> RunGroup:
@@ -76,7 +88,9 @@ def _one_group(runs: Sequence[Run], letter: str) -> RunGroup:
 
 def _check(a: RunGroup, b: RunGroup) -> None:
     if a.benchmark != b.benchmark:
-        raise SetupError(f"A is on {a.benchmark} and B on {b.benchmark}. Compare runs of one split.")
+        raise SetupError(
+            f"A is on {a.benchmark} and B on {b.benchmark}. Compare runs of one split and one protocol."
+        )
     if differences := a.scoring_differences(b):
         raise SetupError(
             f"A and B are not scored alike. They differ in {', and in '.join(differences)}. "

@@ -71,9 +71,11 @@ class RunGroup:
     def manifest(self) -> Manifest:
         return self.read[0][0].manifest
 
-    @property
+    @cached_property
     def benchmark(self) -> str:
-        return f"{self.manifest.benchmark}/{self.manifest.split}"
+        """Its benchmark, split and protocol. Only rows that share these are ranked together."""
+        split, protocol = f"{self.manifest.benchmark}/{self.manifest.split}", self.runs[0].protocol
+        return f"{split} under {protocol}" if protocol else split
 
     @property
     def headline(self) -> Metric:

@@ -19,7 +19,7 @@ from docvqa.util.strings import pluralise
 RowName = dict[str, str]
 
 _FIRST = ("solver", "lm", "vlm")
-_IGNORED_LABELS = ("data", "experiment", "judge", "extractor")
+_IGNORED_LABELS = ("data", "experiment", "protocol", "judge", "extractor")
 # These follow the benchmark, so they tell rows apart only within one.
 _OF_THE_BENCHMARK = ("data", "answer_rules", "scorer", "metric", "judge", "extractor", "judge_sees_page")
 _TYPE = "_type_"
@@ -88,7 +88,7 @@ def by_benchmark(rows: Sequence[ReportRow]) -> dict[str, list[ReportRow]]:
 
 def settings(group: RunGroup) -> dict[str, Any]:
     manifest = group.manifest
-    grading = manifest.grading.model_dump(exclude={"submission", "extras", "official_scorer"})
+    grading = manifest.grading.model_dump(exclude={"submission", "extras", "official_scorer", "judge_prompt"})
     setup = {key: value for key, value in manifest.parts.items() if key != _TYPE}
     return setup | grading | {"early_stop": manifest.stopping}
 
@@ -137,6 +137,17 @@ def labels_of(groups: Sequence[RunGroup]) -> list[RowName]:
 
 def names_of(groups: Sequence[RunGroup]) -> list[RowName]:
     """No two of one benchmark are alike. One method has one name on every benchmark."""
+    ours = [group for group in groups if not group.manifest.is_imported]
+    by_settings = dict(zip(ours, _names_by_settings(ours), strict=True))
+    names = [by_settings.get(group, {"solver": group.manifest.labels.get("solver", "")}) for group in groups]
+    taken = Counter((group.benchmark, written(name)) for group, name in zip(groups, names, strict=True))
+    for group, name in zip(groups, names, strict=True):
+        if not name or taken[group.benchmark, written(name)] > 1:
+            name["run"] = str(group.runs[0].path)
+    return names
+
+
+def _names_by_settings(groups: Sequence[RunGroup]) -> list[RowName]:
     labels, values = labels_of(groups), [settings(group) for group in groups]
     keys = dict.fromkeys([*_FIRST, *sorted({key for own in labels for key in own})])
     telling = [key for key in keys if key == "solver" or _label_differs(key, labels, values)]
@@ -155,10 +166,6 @@ def names_of(groups: Sequence[RunGroup]) -> list[RowName]:
                         names[n][key if key not in names[n] else f"{key}.type"] = shown(value)
     _add_prompts(groups, names)
     _add_code_and_order(groups, names)
-    taken = Counter((group.benchmark, written(name)) for group, name in zip(groups, names, strict=True))
-    for group, name in zip(groups, names, strict=True):
-        if not name or taken[group.benchmark, written(name)] > 1:
-            name["run"] = str(group.runs[0].path)
     return names
 
 

@@ -32,7 +32,7 @@ class Price:
 
 
 def price(group: RunGroup) -> Price | None:
-    if not (answers := len(group.counted)):
+    if group.manifest.is_imported or not (answers := len(group.counted)):
         return None
     used = [usage for result in group.results for usage in result.outcome.usage.values()]
     total = total_of(used)
