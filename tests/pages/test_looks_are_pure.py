@@ -89,7 +89,7 @@ async def looks_in_order(folder, paths, seed, order, looks=45, **config):
         views.sort(key=lambda view: view.page + 3 * shuffler.random())
         for view in views:
             if shuffler.random() < 0.2:
-                await shuffler.choice([document.preview, document.text_layer])(view.page)
+                await shuffler.choice([document.preview, document.layer])(view.page)
             found[view] = (await document.encode(view, limits)).data
     return found
 

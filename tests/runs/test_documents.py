@@ -88,8 +88,8 @@ def test_a_large_glob_is_listed_once_and_stored_once(lab, monkeypatch):
     for number in range(200):
         (lab.folder / f"scans/{number}.png").hardlink_to(lab.folder / "small.png")
     lab.questions(*({"id": f"q{n}", "question": f"Say {n}", "document": "scans/*.png"} for n in range(3)))
-    listings, listed = [], files.listed
-    monkeypatch.setattr(files, "listed", lambda *given: listings.append(given) or listed(*given))
+    listings, listed = [], files.Entries
+    monkeypatch.setattr(files, "Entries", lambda *given: listings.append(given) or listed(*given))
     lab.run(respond=agent(code("SUBMIT(len(pages), evidence=[pages[150]])")))
     assert len(listings) == 1
     run = lab.saved()

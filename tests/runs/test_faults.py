@@ -83,7 +83,7 @@ def test_errors_count_as_zero_and_are_shown(lab):
         dict.fromkeys(range(4), code("SUBMIT('no')")) | {8: Fail(400), 9: Fail(400)}
     )
     done = lab.eval()
-    assert done.returncode == 1 and "40.0%" in done.stdout and "2 episodes ended in an error" in done.stdout
+    assert done.returncode == 1 and "40.0%" in done.stdout and "2 errors, counted as 0" in done.stdout
     row = next(line for line in lab.command("runs", "runs").stdout.splitlines() if "8/10" in line)
     assert row.split()[3:6] == ["8/10", "2", "40.0%"] and "unfinished" in row
 

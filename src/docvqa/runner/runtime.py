@@ -1,12 +1,14 @@
 """A runtime opens the models, tools, sandbox, pages and text once, for any number of episodes."""
 
 import logging
+import secrets
+import shutil
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import gettempdir
 from typing import Self
 
 from docvqa.benchmarks import Selection
@@ -126,7 +128,9 @@ class Runtime:
 
 def open_pages(config: RuntimeConfig, resources: Resources) -> PageStore:
     """Opens a page store whose edited images go into a temporary folder."""
-    images = Path(resources.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)))
+    # It is made only when an image is kept, so a run, which keeps them elsewhere, leaves nothing if killed.
+    images = Path(gettempdir(), f"docvqa-{secrets.token_hex(8)}")
+    resources.callback(shutil.rmtree, images, ignore_errors=True)
     return resources.enter_context(PageStore(config.pages, config.cache_dir, images))
 
 

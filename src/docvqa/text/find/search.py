@@ -7,6 +7,7 @@ import hashlib
 import json
 import re
 import shutil
+import sys
 import threading
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
@@ -57,7 +58,7 @@ class Index:
 
     def search(self, query: str, k: int) -> list[Hit]:
         hits = []
-        for position, score in islice(ranked(self._bm25, query), max(0, k)):
+        for position, score in islice(ranked(self._bm25, query), min(max(0, k), sys.maxsize)):
             page, chunk = self._chunks[position]
             hits.append(Hit(page, score, chunk.text, chunk.box))
         return hits
