@@ -20,7 +20,7 @@ def read_records(
 ) -> Iterable[RawRow | Problem]:
     suffix = path.suffix.lower()
     if suffix not in (*_TEXT, *_WORKBOOKS):
-        raise SetupError(f"Give a .jsonl, .json, .csv, .tsv or .xlsx file, not {path}.")
+        raise SetupError(f"The path must name a .jsonl, .json, .csv, .tsv or .xlsx file, not {path}.")
     if sheet is not None and suffix not in _WORKBOOKS:
         raise SetupError(f"data.sheet is for workbooks, and {path} is not one.")
     with reading_text(path):
