@@ -189,3 +189,17 @@ def test_a_label_must_be_about_one_answer(folder, rows, message):
     assert [result.label for result in run.results()] == [None] * 3
     labelled(folder, [{"id": "a", "answer": "yes", "label": "no"}])
     assert [result.label for result in run.results()] == [False, None, False]
+
+
+@pytest.mark.parametrize(
+    ("marks", "said", "labels"),
+    [
+        (["Correct.", "YES", "ｉｎｃｏｒｒｅｃｔ"], "2 of 3 answers are right", [True, True, False]),
+        (["correct", "so-so", "wrong"], "not taken as labels, since 'so-so'", [None] * 3),
+        (["12.50", "Núñez", "7"], "Saved in", [None] * 3),
+    ],
+)
+def test_the_labels_in_a_file_of_predictions(folder, marks, said, labels):
+    rows = [row | {"label": mark} for row, mark in zip(keyed(id="id", pred="given"), marks, strict=True)]
+    run, printed = imported(folder, "theirs.jsonl", lines(rows))
+    assert said in " ".join(printed.split()) and [result.label for result in run.results()] == labels

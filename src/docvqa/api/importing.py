@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
@@ -16,6 +17,7 @@ from docvqa.core.errors import SetupError
 from docvqa.core.questions import Evidence, Gold, Item, Sample
 from docvqa.reports.submission import listed
 from docvqa.runner.resume import check_place
+from docvqa.scoring.base import bare
 from docvqa.storage import Manifest, Outcome, Record, Run
 from docvqa.storage.locks import Shard, claim, shared_files_lock
 from docvqa.storage.results import Review
@@ -90,12 +92,7 @@ def import_predictions(
         for record in records:
             if record.question_id not in stored:
                 writer.save(record)
-        labels = _label_column(file) if column else None
-        notes = (
-            _store_labels(run, file, [(items[k], rows[k]) for k in items if k in rows], labels)
-            if labels
-            else []
-        )
+        notes = _imported_labels(run, file, [(item, rows[key]) for key, item in items.items() if key in rows])
     source = (
         f"The answers are those of the column `{column}`."
         if column
@@ -202,13 +199,22 @@ def add_labels(run: Run, path: Path) -> list[str]:
     return [*_store_labels(run, file, matched.found, column, answers), *matched.notes]
 
 
-def _label_column(file: KeyedRows) -> str | None:
-    """Finds the verdicts in a file of predictions, in which `label` may also be a gold option's letter."""
+def _imported_labels(run: Run, file: KeyedRows, rows: Sequence[tuple[Item, RawRow]]) -> list[str]:
+    """Stores the verdicts in a file of predictions, whose `label` may instead be the gold answer."""
     column = file.column(("label", "human label"))
-    words = {
-        str(file.cell(row, column)).strip().lower() for row in file.rows if file.cell(row, column) is not None
-    }
-    return column if words and words <= {*_RIGHT, *_WRONG} - {"yes", "no", "y", "n"} else None
+    cells = [(item, cell) for item, row in rows if (cell := file.cell(row, column)) is not None]
+    if not column or all(_is_gold(cell, item.gold) for item, cell in cells):
+        return []
+    if odd := [cell for _, cell in cells if _verdict(cell) is None]:
+        return [
+            f"The column `{column}` was not taken as labels, since {odd[0]!r} is neither right nor wrong."
+        ]
+    return _store_labels(run, file, rows, column)
+
+
+def _verdict(cell: object) -> bool | None:
+    word = bare(unicodedata.normalize("NFKC", str(cell)))
+    return word in _RIGHT if word in (*_RIGHT, *_WRONG) else None
 
 
 def _store_labels(
@@ -222,12 +228,12 @@ def _store_labels(
     for item, row in rows:
         if (cell := file.cell(row, column)) is None:
             continue
-        if (word := str(cell).strip().lower()) not in (*_RIGHT, *_WRONG):
+        if (verdict := _verdict(cell)) is None:
             raise file.fault(
                 row, f"the label {cell!r} is neither right nor wrong. Write correct or incorrect"
             )
         answer = _labelled_answer(file, row, outcomes[item.id], answers)
-        review = Review(question_id=item.id, answer=answer, reply=str(cell), verdict=word in _RIGHT)
+        review = Review(question_id=item.id, answer=answer, reply=str(cell), verdict=verdict)
         if reviews.setdefault((item.id, answer), review).verdict != review.verdict:
             raise file.fault(row, f"an earlier row gives this answer to {item.id} the opposite label")
     labels = run.grader().labels
