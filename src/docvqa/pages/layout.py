@@ -4,37 +4,37 @@ A block is a paragraph (or a part of a long one), a table row or a label that st
 Distances are counted in line heights, so the scale of the page does not matter.
 """
 
-import re
-from bisect import bisect_left, bisect_right
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import groupby, pairwise
-from operator import itemgetter
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
 from statistics import median
 from typing import NamedTuple
 
 from docvqa.core.geometry import Box
-from docvqa.pages.reading_order import (
-    RIGHT_TO_LEFT,
-    Region,
-    in_logical_order,
-    in_reading_order,
-    is_right_to_left,
+from docvqa.pages.captions import CAPTION
+from docvqa.pages.margins import line_numbers, watermarks
+from docvqa.pages.phrases import (
+    WORD_GAP,
+    Line,
+    Phrase,
+    around,
+    is_within,
+    joined,
+    phrases_of,
+    stacks_of,
+    written_lines,
 )
+from docvqa.pages.reading_order import Region, in_reading_order, is_right_to_left
+from docvqa.pages.tables.cells import cell_text, tidied
+from docvqa.pages.tables.grid import Grid
+from docvqa.pages.tables.prose import PROSE_WIDTH, mark_prose
+from docvqa.pages.tables.regions import framed_tables, level_groups, open_tables
+from docvqa.pages.tables.rules import Rules
+from docvqa.pages.tables.text import row_text
 
 BLOCK_CHARACTERS = 500
-_WORD_GAP = 0.9
-_JUSTIFIED_GAP = 1.6
-_BULLET_GAP = 3
-_LINE_GAP = 0.6
-_ROW_GAP = 1.5
-_FIGURE_ROW_GAP = 3
-_CELL_GAP = 20
-_COLUMN_SLACK = 0.15
-_PROSE_WIDTH = 11
-_CURRENCIES = ("$", "€", "£", "¥")
-_LIST_MARKER = re.compile(r"[^\w%–—-]|\(\w\)|\w{1,2}\)|\d{1,2}\.")
+_NO_RULES = Rules()
 
 
 class Block(NamedTuple):
@@ -48,6 +48,8 @@ class Piece(NamedTuple):
     text: str
     box: Box
     turns: int = 0
+    slanted: bool = False
+    """Whether it runs at an angle to the page's edges, as a watermark may."""
 
 
 class EmbeddedImage(NamedTuple):
@@ -70,31 +72,23 @@ class Layer:
     images: Sequence[EmbeddedImage] = ()
 
 
-@dataclass(eq=False)
-class _Run:
-    """Words side by side. `line` is shared by the runs that are level with each other."""
-
-    text: str
-    box: Box
-    line: int = 0
-    prose: bool = False
-    near: list["_Run"] = field(default_factory=list)
-    words: list[tuple[float, str]] = field(default_factory=list)
-    """Each with its distance from the left of the page."""
-
-    @property
-    def figure(self) -> bool:
-        return not self.text[:1].isalpha() and sum(map(str.isalpha, self.text)) <= len(self.text) / 4
-
-
-def blocks_of(pieces: Sequence[Piece]) -> list[Block]:
+def blocks_of(pieces: Sequence[Piece], rules: Rules = _NO_RULES) -> list[Block]:
+    """Lays out a page. Its `rules`, where they are known, help to tell a table's cells apart."""
+    directions: dict[tuple[int, bool], list[tuple[str, Box]]] = {}
+    for text, box, turns, slanted in pieces:
+        directions.setdefault((turns, slanted), []).append((text, box))
     blocks: list[Block] = []
-    for turns, _ in Counter(piece.turns for piece in pieces).most_common():
-        words = [(piece.text, turned(piece.box, -turns)) for piece in pieces if piece.turns == turns]
+    for (turns, _), words in sorted(directions.items(), key=lambda item: -len(item[1])):
         # A page that is written from right to left is laid out as its mirror image.
-        side = -1 if is_right_to_left("".join(text for text, _ in words)) else 1
-        runs = [_Run(text, _facing(box, side), words=[(box.x1, text)]) for text, box in words]
-        blocks += [Block(text, turned(_facing(box, side), turns)) for text, box in _upright_blocks(runs)]
+        side = -1 if is_right_to_left("".join([text for text, _ in words])) else 1
+        own = rules
+        if turns or side < 0:
+            upright = partial(_upright, turns, side)
+            words, own = [(text, upright(box)) for text, box in words], rules.mapped(upright)
+        phrases = phrases_of(words, side, own.divides if own.down else None)
+        blocks += [
+            Block(text, turned(_facing(box, side), turns)) for text, box in _upright_blocks(phrases, own)
+        ]
     return blocks
 
 
@@ -102,177 +96,85 @@ def lines_of(words: Sequence[Piece]) -> list[Piece]:
     """Words that follow one another both in the file and on the page, joined."""
     lines = []
     for turns, group in groupby(words, lambda word: word.turns):
-        runs = _joined([_Run(word.text, turned(word.box, -turns)) for word in group], _WORD_GAP)
-        lines += [Piece(run.text, turned(run.box, turns), turns) for run in runs]
+        phrases = phrases_of((word.text, turned(word.box, -turns)) for word in group)
+        own = joined(phrases, lambda a, b: is_within(a, b, WORD_GAP))
+        lines += [Piece(line.text, turned(around([line]), turns), turns) for line in own]
     return lines
 
 
-def _upright_blocks(words: list[_Run]) -> Iterator[Block]:
-    # Words that follow one another in the file are trusted across a wider space.
-    lines = [_joined(line, _WORD_GAP) for line in _lines(_joined(words, _JUSTIFIED_GAP))]
-    runs = [run for line in lines for run in line]
-    for run in runs:
-        # PDFium gives the parts of a line that is upside down, or runs from right to left, in either order.
-        texts = [text for _, text in sorted(run.words, key=itemgetter(0))]
-        run.text = in_logical_order(texts, " ") if RIGHT_TO_LEFT.search(run.text) else " ".join(texts)
-    _link_neighbours(runs)
-    for stack in _stacks(runs):
-        width = median(run.box.width / run.box.height for run in stack)
-        for run in stack:
-            run.prose = len(stack) > 1 and width >= _PROSE_WIDTH
-    rows = [row for line in lines for row in _table_rows(line)]
-    cells = {run for row in rows for run in row}
-    groups = [[_Run(_row_text(row), _around(row))] for row in rows]
-    groups += _stacks([run for run in runs if run not in cells])
-    regions = [Region(_around(group), group[0].prose, index) for index, group in enumerate(groups)]
-    for region in in_reading_order(regions):
-        yield from _parts(groups[region.number])
+def _upright_blocks(phrases: list[Phrase], rules: Rules) -> list[Block]:
+    numbers, marks = line_numbers(phrases), watermarks(phrases)
+    apart = [Block(f"[line numbers: {' '.join(one.text for one in own)}]", around(own)) for own in numbers]
+    apart += [Block(mark.text, around([mark])) for mark in marks]
+    if set_apart := set(marks).union(*numbers):
+        phrases = [phrase for phrase in phrases if phrase not in set_apart]
+    grids, phrases = framed_tables(phrases, rules)
+    lines = written_lines(phrases)
+    rows: list[Line] = []
+    if any(len(line) > 1 or line[0].parts for line in lines):
+        mark_prose(lines, rules)
+        found, taken = open_tables(lines, rules)
+        if found:
+            grids += found
+            lines = written_lines(phrase for phrase in phrases if phrase not in taken)
+            mark_prose(lines, rules)
+        rows = [group for line in lines for group in level_groups(line) if _is_a_lone_row(group)]
+    cells = {phrase for row in rows for phrase in row}
+    stacks = stacks_of([phrase for line in lines for phrase in line if phrase not in cells])
+    groups = [list(_parts(stack)) for stack in stacks]
+    regions = [Region(around(stack), _is_prose(stack), number) for number, stack in enumerate(stacks)]
+    for blocks in [*map(_rows, grids), *([_lone_row(row, rules)] for row in rows)]:
+        regions.append(Region(blocks[0].box.union(blocks[-1].box), False, len(groups)))
+        groups.append(blocks)
+    return [block for region in in_reading_order(regions) for block in groups[region.number]] + apart
 
 
-def _joined(words: list[_Run], reach: float) -> list[_Run]:
-    runs: list[_Run] = []
-    for word in words:
-        if runs and _continues(runs[-1], word, reach):
-            last = runs[-1]
-            last.text, last.box = f"{last.text} {word.text}", last.box.union(word.box)
-            last.words += word.words
-        else:
-            runs.append(word)
-    return runs
+def _is_prose(stack: Sequence[Phrase]) -> bool:
+    return len(stack) > 1 and median(phrase.width / phrase.height for phrase in stack) >= PROSE_WIDTH
 
 
-def _continues(run: _Run, word: _Run, reach: float) -> bool:
-    a, b = run.box, word.box
-    low, high = sorted((a.height, b.height))
-    if word.figure:
-        reach = _WORD_GAP
-    elif _LIST_MARKER.fullmatch(run.text):
-        reach = _BULLET_GAP * high / low
-    gap = max(b.x1 - a.x2, a.x1 - b.x2)
-    level = min(a.y2, b.y2) - max(a.y1, b.y1) > low / 2 and high < 2.5 * low
-    return level and gap <= reach * low
+def _rows(grid: Grid) -> list[Block]:
+    return [Block(row_text(row), box) for row, box in zip(grid.rows, grid.boxes, strict=True)]
 
 
-def _lines(runs: list[_Run]) -> list[list[_Run]]:
-    lines: list[list[_Run]] = []
-    for run in sorted(runs, key=lambda run: run.box.centre[1]):
-        first = lines[-1][0].box if lines else None
-        if first is None or run.box.centre[1] - first.centre[1] > 0.3 * min(first.height, run.box.height):
-            lines.append([])
-        run.line = len(lines)
-        lines[-1].append(run)
-    return [sorted(line, key=lambda run: run.box.x1) for line in lines]
-
-
-def _link_neighbours(runs: list[_Run]) -> None:
-    """Tells each run about those a few lines above and below it, nearest line below first."""
-    ordered = sorted(runs, key=lambda run: run.box.y1)
-    tops = [run.box.y1 for run in ordered]
-    for run in ordered:
-        x1, y1, x2, y2 = run.box
-        start, stop = bisect_left(tops, (y1 + y2) / 2), bisect_right(tops, y2 + _FIGURE_ROW_GAP * (y2 - y1))
-        for other in ordered[start:stop]:
-            if other.box.x1 < x2 and x1 < other.box.x2 and other.line > run.line:
-                run.near.append(other)
-                other.near.append(run)
-
-
-def _gap(a: _Run, b: _Run) -> float:
-    return max(a.box.y1 - b.box.y2, b.box.y1 - a.box.y2) / min(a.box.height, b.box.height)
-
-
-def _stacks(runs: list[_Run]) -> list[list[_Run]]:
-    """Runs that follow one another down the page, each the only one under the last. `runs` go by line."""
-    members = set(runs)
-
-    def touching(run: _Run, side: int) -> _Run | None:
-        close = [
-            near for near in run.near if (near.line - run.line) * side > 0 and _gap(run, near) <= _LINE_GAP
-        ]
-        if not close:
-            return None
-        first, *others = sorted(close, key=lambda near: near.line * side)
-        return None if others and others[0].line == first.line else first
-
-    stack_of: dict[_Run, list[_Run]] = {}
-    stacks = []
-    for run in runs:
-        above = touching(run, -1)
-        if above in members and above and touching(above, 1) is run and 0.6 < _ratio(above, run) < 1.6:
-            stack_of[run] = stack_of[above]
-        else:
-            stack_of[run] = []
-            stacks.append(stack_of[run])
-        stack_of[run].append(run)
-    return stacks
-
-
-def _ratio(a: _Run, b: _Run) -> float:
-    return a.box.height / b.box.height
-
-
-def _table_rows(line: list[_Run]) -> Iterator[list[_Run]]:
-    """Finds table rows: level runs, most of which are in columns with neighbours that are level too."""
-    groups = [line[:1]]
-    for left, right in pairwise(line):
-        far = right.box.x1 - left.box.x2 > _CELL_GAP * left.box.height
-        if right.figure:
-            apart = left.prose and _neighbour_lines(right).isdisjoint(near.line for near in left.near)
-        else:
-            apart = left.prose or right.prose or far
-        if apart:
-            groups.append([])
-        groups[-1].append(right)
-    return filter(_is_row, groups)
-
-
-def _is_row(runs: list[_Run]) -> bool:
-    cells = [run for run in runs if run.text not in _CURRENCIES]
-    if len(cells) < 2:
+def _is_a_lone_row(line: Line) -> bool:
+    """Whether a line is a label with its figures, as a total that stands apart or a form's field is."""
+    label, *rest = line
+    if label.is_figure or not rest or not all(phrase.is_figure for phrase in rest):
         return False
-    # A total stands apart from the rows above it, yet is still a label beside figures in a column.
-    if not cells[0].figure and all(run.figure and run.near for run in cells[1:]):
-        return True
-    shared = Counter(line for run in cells for line in _neighbour_lines(run))
-    if any(run.figure for run in cells):
-        in_columns = sum(any(shared[line] > 1 for line in _neighbour_lines(run)) for run in cells)
-        return in_columns >= len(cells) / 2
-    return max(shared.values(), default=0) >= 0.6 * len(cells)
+    return len(rest) > 1 or bool(rest[0].near) or label.text.endswith(":")
 
 
-def _row_text(row: list[_Run]) -> str:
-    cells = [run.text + (" " if run.text in _CURRENCIES else " | ") for run in row[:-1]]
-    return "".join(cells) + row[-1].text
+def _lone_row(line: Line, rules: Rules) -> Block:
+    cells = tidied([part for phrase in line for part in phrase.parts or [phrase]], rules)
+    return Block(row_text(cell_text([cell]) for cell in cells), around(line))
 
 
-def _neighbour_lines(run: _Run) -> set[int]:
-    """Returns the lines of a run's close neighbours.
-
-    Tables set figures loosely. Words must line up, or the labels of a crowded map would form rows.
-    """
-    if run.figure:
-        return {near.line for near in run.near if _gap(run, near) <= _FIGURE_ROW_GAP}
-    close = (near for near in run.near if _gap(run, near) <= _ROW_GAP)
-    return {near.line for near in close if near.figure or _aligned(run, near)}
-
-
-def _aligned(a: _Run, b: _Run) -> bool:
-    left, right = a.box.x1 - b.box.x1, a.box.x2 - b.box.x2
-    return min(abs(left), abs(right), abs(left + right) / 2) <= _COLUMN_SLACK * a.box.height
-
-
-def _parts(stack: list[_Run]) -> Iterator[Block]:
-    """Cuts a long paragraph between lines, so that each part has a box of its own."""
-    parts: list[list[_Run]] = [[]]
-    for run in stack:
-        if parts[-1] and sum(len(line.text) + 1 for line in parts[-1]) + len(run.text) > BLOCK_CHARACTERS:
+def _parts(stack: list[Phrase]) -> Iterator[Block]:
+    """Cuts a long paragraph between lines, so that each part has a box of its own, and before a caption."""
+    parts: list[list[Phrase]] = [[stack[0]]]
+    length = len(stack[0].text)
+    for line in stack[1:]:
+        length += 1 + len(line.text)
+        if length > BLOCK_CHARACTERS or _begins_a_caption(line, parts[-1][-1]):
             parts.append([])
-        parts[-1].append(run)
-    return (Block("\n".join(run.text for run in part), _around(part)) for part in parts)
+            length = len(line.text)
+        parts[-1].append(line)
+    return (Block("\n".join([line.text for line in part]), around(part)) for part in parts)
 
 
-def _around(runs: list[_Run]) -> Box:
-    return Box.enclosing(run.box for run in runs)
+def _begins_a_caption(line: Phrase, above: Phrase) -> bool:
+    """A sentence may also end "…shown in" on one line and "Table 2. The" on the next."""
+    is_after_a_stop = (
+        above.text[-1] in ".:!?)。："
+        or above.width < 0.7 * line.width
+        or abs(above.height - line.height) > 0.1 * line.height
+    )
+    return is_after_a_stop and bool(CAPTION.match(line.text))
+
+
+def _upright(turns: int, side: int, box: Box) -> Box:
+    return _facing(turned(box, -turns), side)
 
 
 def _facing(box: Box, side: int) -> Box:

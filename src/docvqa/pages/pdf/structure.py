@@ -1,17 +1,14 @@
 """What a PDF says of its own structure. These run in a PDF worker."""
 
-import ctypes
 import io
 import re
 from contextlib import closing
 from itertools import islice
 from typing import Any
 
-import pypdfium2.raw as raw
-
 from docvqa.core.documents import Landmark
 from docvqa.core.geometry import Box, Size
-from docvqa.pages.pdf.words import to_pixels
+from docvqa.pages.pdf.drawing import drawing_of, to_pixels
 
 _MOST_BOOKMARKS = 5000
 _MOST_SHAPES = 50_000
@@ -43,20 +40,4 @@ def copy_of(pdf: Any, pages: list[int]) -> bytes | None:
 
 def shapes(page: Any, size: Size) -> list[Box]:
     """Returns the box of each line, curve and fill, in page pixels."""
-    placed, boxes = to_pixels(page, size), []
-    for shape in islice(page.get_objects(filter=[raw.FPDF_PAGEOBJ_PATH]), _MOST_SHAPES):
-        if _is_blank(shape):
-            continue
-        bounds, form = shape.get_bounds(), shape.container
-        while form:
-            bounds, form = form.get_matrix().on_rect(*bounds), form.container
-        boxes.append(placed(Box(*bounds)))
-    return boxes
-
-
-def _is_blank(shape: Any) -> bool:
-    """Whether a shape is a white fill with no outline, such as a chart's background, which may be huge."""
-    mode, stroked, colour = ctypes.c_int(), ctypes.c_int(), [ctypes.c_uint() for _ in range(4)]
-    raw.FPDFPath_GetDrawMode(shape, mode, stroked)
-    raw.FPDFPageObj_GetFillColor(shape, *colour)
-    return not stroked.value and min(level.value for level in colour[:3]) == 255
+    return drawing_of(page, to_pixels(page, size)).shapes()[:_MOST_SHAPES]

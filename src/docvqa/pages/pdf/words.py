@@ -5,21 +5,27 @@ import math
 import re
 import sys
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
-from itertools import groupby, pairwise
+from collections.abc import Callable, Sequence
+from itertools import compress, groupby, pairwise, repeat
 from typing import Any, NamedTuple
 
+import numpy as np
 import pypdfium2.raw as raw
 
-from docvqa.core.geometry import Box, Size
+from docvqa.core.geometry import Box
 from docvqa.pages.layout import Piece, turned
+from docvqa.pages.pdf.calls import each, handle_of, quick
+from docvqa.pages.pdf.drawing import Placement, ordered
 from docvqa.pages.reading_order import RIGHT_TO_LEFT, in_logical_order
 
 _LINE_END_HYPHEN = "\x02"
 _UNKNOWN, _REMOVED = "\ufffd", "\uffff"
 _UNMAPPED_SHARE = 0.3
+# Every so many characters are asked whether their font has a Unicode map, before all are.
+_SAMPLED = 4
+_SLANT = math.radians(10)
 # In font sizes.
+_UNEVEN = 0.08
 _RAISED = 0.2
 _SMALLER = 0.9
 _TALLEST = 1.5
@@ -32,17 +38,23 @@ _ACCENTS = {accent: unicodedata.normalize("NFKD", accent)[1] for accent in "´˜
 }
 _ACCENT = re.compile(f"[{''.join(_ACCENTS)}]")
 _ACCENT_REACH = 150
-_WORD = re.compile(rf"[^\s\0-\x1f{_REMOVED}](?:{_REMOVED}*[^\s\0-\x1f{_REMOVED}])*{_LINE_END_HYPHEN}?")
+_LETTERS = rf"[^\s\0-\x1f{_REMOVED}]+"
+_WORD = re.compile(rf"{_LETTERS}(?:{_REMOVED}+{_LETTERS})*{_LINE_END_HYPHEN}?")
+_NEEDS_MENDING = re.compile(f"[{_LINE_END_HYPHEN}\ud800-\udfff]")
 _MEANINGLESS = re.compile("[\x7f-\x9f\ue000-\uf8ff\ufffd]")
 _ORDINAL = re.compile(r"\d\^(?:st|nd|rd|th|er|re|e|o|a)\b", re.IGNORECASE)
 
 
-class Word(NamedTuple):
-    """A word on a page. `drawn_by` is its text object's address, and an `unmapped` font names no letters."""
+class Words(NamedTuple):
+    """A page's words in the order of the file. Each field has one entry for each."""
 
-    piece: Piece
-    drawn_by: int
-    unmapped: bool
+    pieces: list[Piece]
+    boxes: Any
+    drawn_by: list[int]
+    """The address of its text object."""
+    unmapped: list[bool]
+    """Whether its font names no letters."""
+    spans: list[Sequence[int]]
 
 
 class _Glyph(NamedTuple):
@@ -54,88 +66,119 @@ class _Glyph(NamedTuple):
     font_size: float
 
 
-def to_pixels(page: Any, size: Size) -> Callable[[Box], Box]:
-    """Makes the function that takes an ordered box from the PDF's coordinates to a page of `size` pixels."""
-    (left, bottom, right, top), (width, height) = page.get_bbox(), size
-    across, down, turns = right - left or 1, top - bottom or 1, range(page.get_rotation() // 90)
+class Characters:
+    """The characters of one page, by PDFium's index. `text_page` must stay open while this is in use."""
 
-    # It runs for every word, where Box's own methods would cost a fifth of the time for a page.
-    def placed(box: Box) -> Box:
-        x1, y1, x2, y2 = box
-        x1, y1, x2, y2 = (x1 - left) / across, (top - y2) / down, (x2 - left) / across, (top - y1) / down
-        for _ in turns:
-            x1, y1, x2, y2 = 1 - y2, x1, 1 - y1, x2
-        if x1 < 0 or y1 < 0 or x2 > 1 or y2 > 1:
-            x1, y1, x2, y2 = Box(x1, y1, x2, y2).clamped(Box(0, 0, 1, 1))
-        return Box(x1 * width, y1 * height, x2 * width, y2 * height)
-
-    return placed
-
-
-def words_of(page: Any, placed: Callable[[Box], Box]) -> list[Word]:
-    """Reads the words in the order of the file, without those that lie off the page."""
-    rotation, words = page.get_rotation() // 90, []
-    with closing(page.get_textpage()) as text:
-        characters = _Characters(text.raw)
-        for span in characters.spans():
-            drawn_by = characters.drawn_by(span[0])
-            word, box, turns = characters.word(span, drawn_by)
-            # A lone symbol without a name is an ornament or a part of a formula.
-            if (box := placed(box)).area and word != _UNKNOWN:
-                piece = Piece(word, box, (turns + rotation) % 4)
-                words.append(Word(piece, drawn_by, characters.are_unmapped(span, word)))
-    return words
-
-
-class _Characters:
-    """The characters of one page, by PDFium's index."""
-
-    def __init__(self, handle: Any) -> None:
-        self._handle, self._rect = handle, raw.FS_RECTF()
+    def __init__(self, text_page: Any, placed: Placement) -> None:
+        self._page, self._placed = text_page, placed
+        self._handle, self._rect = text_page.raw, raw.FS_RECTF()
+        self._quick = handle_of(text_page.raw)
         self._usual_heights: set[int] = set()
-        indexes = range(raw.FPDFText_CountChars(handle))
-        codes = [raw.FPDFText_GetUnicode(handle, index) for index in indexes]
-        self._unmapped = [raw.FPDFText_HasUnicodeMapError(handle, index) == 1 for index in indexes]
-        # In a font without a Unicode map, a control code is a letter like any other.
-        self._texts = [
-            _UNKNOWN if code > sys.maxunicode or (unmapped and code < 32) else chr(code)
-            for code, unmapped in zip(codes, self._unmapped, strict=True)
-        ]
-        for accent in _ACCENT.finditer("".join(self._texts)):
+        indexes = range(raw.FPDFText_CountChars(self._handle))
+        codes = np.array(each(raw.FPDFText_GetUnicode, self._quick, indexes), np.uint32)
+        codes[codes > sys.maxunicode] = ord(_UNKNOWN)
+        controls = np.flatnonzero((codes < 32) & (codes != 10) & (codes != 13)).tolist()
+        self._unmapped: list[bool] = []
+        if 1 in each(raw.FPDFText_HasUnicodeMapError, self._quick, [*indexes[::_SAMPLED], *controls]):
+            self._unmapped = [n == 1 for n in each(raw.FPDFText_HasUnicodeMapError, self._quick, indexes)]
+            # In a font without a Unicode map, a control code is a letter like any other.
+            codes[(codes < 32) & self._unmapped] = ord(_UNKNOWN)
+        self._letters = codes.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
+        self._texts = list(self._letters)
+        self._is_edited = False
+        for accent in _ACCENT.finditer(self._letters):
             self._attach(accent.start())
+        if self._is_edited:
+            self._letters = "".join([text[0] for text in self._texts])
 
-    def spans(self) -> Iterator[Sequence[int]]:
-        for word in _WORD.finditer("".join([text[0] for text in self._texts])):
-            span = range(*word.span())
-            yield [n for n in span if self._texts[n] != _REMOVED] if _REMOVED in word[0] else span
+    def words(self) -> Words:
+        """Reads the words, without those that lie off the page."""
+        texts, spans = self._spelt()
+        firsts, lasts = [span[0] for span in spans], [span[-1] for span in spans]
+        drawn_by = each(raw.FPDFText_GetTextObject, self._quick, firsts)
+        angles = np.array(each(raw.FPDFText_GetCharAngle, self._quick, firsts))
+        turns = np.rint(angles / (math.pi / 2)).astype(int)
+        is_slanted = abs(angles - turns * math.pi / 2) > _SLANT
+        start, end = self._boxes(firsts), self._boxes(lasts)
+        boxes = np.hstack([np.minimum(start, end)[:, :2], np.maximum(start, end)[:, 2:]])
+        half_width, half_height = (start[:, 2:] - start[:, :2]).T / 2
+        is_column = (abs(start[:, 0] - end[:, 0]) < half_width) & (turns % 4 == 0)
+        is_column &= half_width < start[:, 1] - end[:, 3] + half_height
+        # Upright characters in a column are ordered like a line that is turned clockwise.
+        turns[is_column] = 1
+        for n, spelling in self._irregular(texts, spans, drawn_by, turns).items():
+            if not is_column[n]:
+                texts[n] = spelling([self._glyph(index, angles[n]) for index in spans[n]])
+                boxes[n] = Box.enclosing(map(self._box, spans[n]))
+        if _NEEDS_MENDING.search(self._letters):
+            texts = [
+                text if text.isascii() and text[-1] != _LINE_END_HYPHEN else _mended(text) for text in texts
+            ]
+        boxes, turns = self._placed(boxes), (turns + self._page.page.get_rotation() // 90) % 4
+        pieces = list(map(Piece, texts, map(Box._make, boxes.tolist()), turns.tolist(), is_slanted.tolist()))
+        words = Words(pieces, boxes, drawn_by, self._are_unmapped(spans, texts), spans)
+        # A lone symbol without a name is an ornament or a part of a formula.
+        is_kept = (boxes[:, 2:] > boxes[:, :2]).all(axis=1) & np.array(
+            [text != _UNKNOWN for text in texts], bool
+        )
+        if is_kept.all():
+            return words
+        pieces, drawn_by, unmapped, spans = (
+            list(compress(own, is_kept)) for own in (pieces, drawn_by, words.unmapped, spans)
+        )
+        return Words(pieces, boxes[is_kept], drawn_by, unmapped, spans)
 
-    def word(self, span: Sequence[int], drawn_by: int) -> tuple[str, Box, int]:
-        first, last = span[0], span[-1]
-        text = "".join([self._texts[index] for index in span])
-        angle = raw.FPDFText_GetCharAngle(self._handle, first)
-        turns = round(angle / (math.pi / 2))
-        start, end = self._box(first), self._box(last)
-        box = start.union(end)
-        if turns % 4 == 0 and abs(start.x1 - end.x1) < start.width / 2 < start.y1 - end.y2 + start.height / 2:
-            # Upright characters in a column are ordered like a line that is turned clockwise.
-            turns = 1
-        elif RIGHT_TO_LEFT.search(text):
-            text = _in_written_order([self._glyph(index, angle) for index in span])
-            box = Box.enclosing(map(self._box, span))
-        elif first != last and self.drawn_by(last) != drawn_by:
-            text = _with_raised_parts([self._glyph(index, angle) for index in span])
-            box = Box.enclosing(map(self._box, span))
-        if not text.isascii():
-            # Characters outside the basic plane arrive as two halves.
-            text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        return text.replace(_LINE_END_HYPHEN, "-"), box, turns
+    def letters(self, span: Sequence[int]) -> list[tuple[str, Box]]:
+        """Returns a word's characters, each with its box in page pixels."""
+        boxes = self._placed(self._boxes(span)).tolist()
+        return [(_mended(self._texts[index]), Box(*box)) for index, box in zip(span, boxes, strict=True)]
 
-    def are_unmapped(self, span: Sequence[int], word: str) -> bool:
-        unmapped = max(len(_MEANINGLESS.findall(word)), sum(self._unmapped[span[0] : span[-1] + 1]))
-        return unmapped > _UNMAPPED_SHARE * len(span)
+    def _spelt(self) -> tuple[list[str], list[Sequence[int]]]:
+        found = list(_WORD.finditer(self._letters))
+        spans: list[Sequence[int]] = [range(*word.span()) for word in found]
+        if not (self._is_edited or _REMOVED in self._letters):
+            return [word[0] for word in found], spans
+        spans = [[index for index in span if self._texts[index] != _REMOVED] for span in spans]
+        return ["".join([self._texts[index] for index in span]) for span in spans], spans
 
-    def drawn_by(self, index: int) -> int:
-        return ctypes.c_void_p.from_buffer(raw.FPDFText_GetTextObject(self._handle, index)).value or 0
+    def _irregular(
+        self, texts: list[str], spans: list[Sequence[int]], drawn_by: list[int], turns: Any
+    ) -> dict[int, Callable[[list[_Glyph]], str]]:
+        """Finds the words that must be spelt glyph by glyph, and says how."""
+        ends_in = each(raw.FPDFText_GetTextObject, self._quick, [span[-1] for span in spans])
+        irregular: dict[int, Callable[[list[_Glyph]], str]] = {}
+        if mixed := [n for n, item in enumerate(ends_in) if item != drawn_by[n]]:
+            starts = np.cumsum([0] + [len(spans[n]) for n in mixed[:-1]])
+            boxes = self._boxes([index for n in mixed for index in spans[n]])
+            low, high = np.minimum.reduceat(boxes, starts), np.maximum.reduceat(boxes, starts)
+            is_uneven = (high - low)[:, 1] > _UNEVEN * (high[:, 3] - low[:, 1])
+            irregular = dict.fromkeys(
+                compress(mixed, is_uneven | (turns[mixed] % 4 != 0)), _with_raised_parts
+            )
+        if RIGHT_TO_LEFT.search(self._letters):
+            irregular |= {n: _in_written_order for n, text in enumerate(texts) if RIGHT_TO_LEFT.search(text)}
+        return irregular
+
+    def _are_unmapped(self, spans: list[Sequence[int]], texts: list[str]) -> list[bool]:
+        if not (self._unmapped or _MEANINGLESS.search(self._letters)):
+            return [False] * len(spans)
+        return [
+            max(len(_MEANINGLESS.findall(text)), sum(self._unmapped[span[0] : span[-1] + 1]))
+            > _UNMAPPED_SHARE * len(span)
+            for span, text in zip(spans, texts, strict=True)
+        ]
+
+    def _boxes(self, indexes: Sequence[int]) -> Any:
+        """Returns what `_box` does for each character, and is much faster."""
+        buffer = ctypes.create_string_buffer(16 * len(indexes))
+        outputs = map(ctypes.byref, repeat(buffer), range(0, len(buffer), 16))
+        list(map(quick(raw.FPDFText_GetLooseCharBox), repeat(self._quick), indexes, outputs))
+        boxes = ordered(np.nan_to_num(np.frombuffer(buffer, np.float32).reshape(-1, 4)).astype(float))
+        heights = np.rint(100 * (boxes[:, 3] - boxes[:, 1])).tolist()
+        for row, height in enumerate(heights):
+            if height not in self._usual_heights:
+                boxes[row] = self._box(indexes[row])
+        return boxes
 
     def _attach(self, accent: int) -> None:
         """Joins an accent to the letter that it is drawn on. PDFium may have put it anywhere in the line."""
@@ -149,7 +192,7 @@ class _Characters:
         else:
             return
         texts[index] = unicodedata.normalize("NFC", texts[index].replace("ı", "i") + _ACCENTS[texts[accent]])
-        texts[accent] = _REMOVED
+        texts[accent], self._is_edited = _REMOVED, True
         # PDFium makes up spaces around an accent that is out of its place, even within a word.
         before = next((n for n in reversed(near) if n < accent and texts[n] not in (" ", _REMOVED)), accent)
         after = next((n for n in near if n > accent and texts[n] not in (" ", _REMOVED)), accent)
@@ -188,6 +231,11 @@ class _Characters:
         box = turned(Box(x1, -y2, x2, -y1), -round(angle / (math.pi / 2)))
         baseline = -x * math.sin(angle) - y * math.cos(angle)
         return _Glyph(self._texts[index], box, baseline, font_size)
+
+
+def _mended(text: str) -> str:
+    # Characters outside the basic plane arrive as two halves.
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").replace(_LINE_END_HYPHEN, "-")
 
 
 def _in_written_order(glyphs: list[_Glyph]) -> str:

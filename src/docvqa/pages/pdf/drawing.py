@@ -1,0 +1,207 @@
+"""What a PDF page draws besides text, and where. Boxes are rows of arrays, in page pixels."""
+
+import ctypes
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pypdfium2
+import pypdfium2.raw as raw
+
+from docvqa.core.geometry import Box, Size
+from docvqa.pages.pdf.calls import Handle, each, four_values, handle_of, quick
+from docvqa.pages.tables.rules import Rules
+
+Placement = Callable[[Any], Any]
+"""Takes boxes from the PDF's coordinates to page pixels."""
+
+WHITE = 250
+# In page pixels.
+THICKEST_RULE = 5
+_SHORTEST_RULE = 6
+# A page with more is a map or a plot.
+_MOST_PATHS = 5000
+_MOST_FILLS = 1500
+_MOST_SEGMENTS = 4000
+
+
+class Drawing(NamedTuple):
+    """A page's paths, images and shadings, also those inside forms, in the order in which they are drawn."""
+
+    items: list[Handle]
+    kinds: Any
+    boxes: Any
+    places: Any
+    """The index on the page of each, or of the form that holds it."""
+    fills: Any
+    strokes: Any
+    """The grey of each path's fill and outline, or NaN if it has none."""
+    placements: list[Placement]
+    texts: dict[int, int]
+    """Maps the address of each text object that is in no form to its index on the page."""
+
+    def images(self) -> list[tuple[Handle, Box]]:
+        found = np.flatnonzero(self.kinds == raw.FPDF_PAGEOBJ_IMAGE)
+        return [(self.items[n], box) for n in found if (box := Box(*self.boxes[n].tolist())).area]
+
+    def shapes(self) -> list[Box]:
+        """Returns the boxes of its paths. A white fill, such as a chart's background, is none."""
+        return [Box(*box) for box in self.boxes[(self.fills < 255) | (self.strokes >= 0)].tolist()]
+
+
+def to_pixels(page: Any, size: Size) -> Placement:
+    """Makes the placement for a page of `size` pixels. What lies off the page comes out without area."""
+    (left, bottom, right, top), turns = page.get_bbox(), range(page.get_rotation() // 90)
+    corner, span = np.array([left, top] * 2), np.array([right - left or 1, bottom - top or 1] * 2)
+
+    def placed(boxes: Any) -> Any:
+        shares = np.nan_to_num((np.reshape(boxes, (-1, 4)) - corner) / span).clip(0, 1)
+        for _ in turns:
+            shares = shares[:, [1, 0, 3, 2]] * (-1, 1, -1, 1) + (1, 0, 1, 0)
+        return ordered(shares * (size * 2))
+
+    return placed
+
+
+def ordered(boxes: Any) -> Any:
+    return np.hstack([np.minimum(boxes[:, :2], boxes[:, 2:]), np.maximum(boxes[:, :2], boxes[:, 2:])])
+
+
+def meeting(boxes: Any, others: Any) -> Any:
+    """Says for each of the boxes, in rows, whether it overlaps each of the others."""
+    x1, y1, x2, y2 = boxes.T[:, :, None]
+    return (x1 < others[:, 2]) & (others[:, 0] < x2) & (y1 < others[:, 3]) & (others[:, 1] < y2)
+
+
+def greys(colours: Any) -> Any:
+    return colours[:, :3] @ (30, 59, 11) / 100
+
+
+def drawing_of(page: Any, placed: Placement) -> Drawing:
+    handle = handle_of(page.raw)
+    addresses = each(raw.FPDFPage_GetObject, handle, range(raw.FPDFPage_CountObjects(page)))
+    texts: dict[int, int] = {}
+    found: list[tuple[Handle, int, int, Placement]] = []
+    for place, (address, kind) in enumerate(_with_kinds(addresses)):
+        if kind == raw.FPDF_PAGEOBJ_TEXT:
+            texts[address] = place
+        else:
+            found += [(item, own, place, inner) for item, own, inner in _leaves(address, kind, placed)]
+    items, kinds, places, placements = ([row[n] for row in found] for n in range(4))
+    return _described(items, kinds, places, placements, texts)
+
+
+def _with_kinds(addresses: Sequence[int]) -> Iterator[tuple[int, int]]:
+    return zip(addresses, map(quick(raw.FPDFPageObj_GetType), map(Handle, addresses)), strict=True)
+
+
+def _leaves(address: int, kind: int, placed: Placement) -> Iterator[tuple[Handle, int, Placement]]:
+    item = Handle(address)
+    if kind != raw.FPDF_PAGEOBJ_FORM:
+        yield item, kind, placed
+        return
+    inner, count = _through(item, placed), quick(raw.FPDFFormObj_CountObjects)(item)
+    for part, own in _with_kinds(each(raw.FPDFFormObj_GetObject, item, map(ctypes.c_ulong, range(count)))):
+        if own != raw.FPDF_PAGEOBJ_TEXT:
+            yield from _leaves(part, own, inner)
+
+
+def _matrix(item: Handle) -> Any:
+    matrix = raw.FS_MATRIX()
+    quick(raw.FPDFPageObj_GetMatrix)(item, ctypes.byref(matrix))
+    return pypdfium2.PdfMatrix.from_raw(matrix)
+
+
+def _through(form: Handle, placed: Placement) -> Placement:
+    a, b, c, d, e, f = _matrix(form).get()
+
+    def inner(boxes: Any) -> Any:
+        boxes = np.reshape(boxes, (-1, 4))
+        x, y = boxes[:, [0, 0, 2, 2]], boxes[:, [1, 3, 1, 3]]
+        corners = np.stack([a * x + c * y + e, b * x + d * y + f], axis=2)
+        return placed(np.hstack([corners.min(axis=1), corners.max(axis=1)]))
+
+    return inner
+
+
+def _described(
+    items: list[Any], kinds: list[Any], places: list[Any], placements: list[Any], texts: dict[int, int]
+) -> Drawing:
+    boxes = _all_placed(four_values(raw.FPDFPageObj_GetBounds, items, np.float32), placements)
+    mode, stroked = ctypes.c_int(), ctypes.c_int()
+    draw_mode, outputs = quick(raw.FPDFPath_GetDrawMode), (ctypes.byref(mode), ctypes.byref(stroked))
+    modes = [(mode.value, stroked.value) if draw_mode(item, *outputs) else (0, 0) for item in items]
+    paints = []
+    getters = raw.FPDFPageObj_GetFillColor, raw.FPDFPageObj_GetStrokeColor
+    for getter, is_used in zip(getters, np.reshape(modes, (-1, 2)).T, strict=True):
+        used, paint = np.flatnonzero(is_used), np.full(len(items), np.nan)
+        colours = four_values(getter, [items[n] for n in used], np.uint32)
+        paint[used] = np.where(colours[:, 3] > 0, greys(colours), np.nan)
+        paints.append(paint)
+    return Drawing(items, np.array(kinds), boxes, np.array(places), paints[0], paints[1], placements, texts)
+
+
+def _all_placed(boxes: Any, placements: Sequence[Placement]) -> Any:
+    placed, rows = np.zeros((len(boxes), 4)), dict[Placement, list[int]]()
+    for row, placement in enumerate(placements):
+        rows.setdefault(placement, []).append(row)
+    for placement, own in rows.items():
+        placed[own] = placement(boxes[own])
+    return placed
+
+
+def rules_of(drawing: Drawing) -> Rules:
+    """Finds the straight lines that a page draws, and its shaded areas."""
+    if not 0 < len(drawing.items) <= _MOST_PATHS:
+        return Rules()
+    boxes, is_stroked, is_filled = drawing.boxes, drawing.strokes >= 0, drawing.fills < WHITE
+    sides = np.sort(boxes[:, 2:] - boxes[:, :2])
+    is_thin = sides[:, 0] <= THICKEST_RULE
+    lines = boxes[is_thin & (is_stroked | (drawing.fills >= 0)) & (sides[:, 1] > sides[:, 0])].tolist()
+    count, budget = quick(raw.FPDFPath_CountSegments), _MOST_SEGMENTS
+    is_shade = is_filled & ~is_thin
+    for n in np.flatnonzero(~is_thin & (is_stroked | is_filled)).tolist():
+        segments = count(drawing.items[n])
+        # A filled path with more corners than a rectangle may be a whole grid of thin ones.
+        if (is_stroked[n] or segments > 5) and segments <= budget:
+            budget -= segments
+            lines += _straight_parts(drawing.items[n], segments, drawing.placements[n], bool(is_stroked[n]))
+        is_shade[n] &= segments <= 5
+    return Rules.of(map(Box._make, lines), _visible_edges(boxes[is_shade], drawing.fills[is_shade]))
+
+
+def _straight_parts(path: Handle, count: int, placed: Placement, is_stroked: bool) -> list[list[float]]:
+    """Returns the level and upright segments of an outline, or the thin parts of a fill."""
+    x, y = ctypes.c_float(), ctypes.c_float()
+    point, kind_of = quick(raw.FPDFPathSegment_GetPoint), quick(raw.FPDFPathSegment_GetType)
+    is_closing, matrix = quick(raw.FPDFPathSegment_GetClose), _matrix(path)
+    parts: list[tuple[float, ...]] = []
+    start = last = (0.0, 0.0)
+    for segment in map(Handle, each(raw.FPDFPath_GetPathSegment, path, range(count))):
+        point(segment, ctypes.byref(x), ctypes.byref(y))
+        here, kind = matrix.on_point(x.value, y.value), kind_of(segment)
+        if kind == raw.FPDF_SEGMENT_MOVETO:
+            start = here
+            parts += [] if is_stroked else [(*here, *here)]
+        elif not is_stroked and parts:
+            parts[-1] = Box(*parts[-1]).union(Box(*here, *here))
+        elif kind == raw.FPDF_SEGMENT_LINETO:
+            parts += [(*last, *here), (*here, *start)] if is_closing(segment) else [(*last, *here)]
+        last = here
+    boxes = placed(parts)
+    sides = np.sort(boxes[:, 2:] - boxes[:, :2])
+    is_straight = sides[:, 0] <= (1 if is_stroked else THICKEST_RULE)
+    return boxes[is_straight & (sides[:, 1] >= _SHORTEST_RULE)].tolist()  # type: ignore[no-any-return]
+
+
+def _visible_edges(fills: Any, shades: Any) -> list[Box]:
+    """Returns the tops and bottoms of fills, but for those that border on the same shade."""
+    if len(fills) > _MOST_FILLS:
+        return []
+    edges: list[Box] = []
+    middles, is_alike = (fills[:, 0] + fills[:, 2]) / 2, shades[:, None] == shades
+    for side, outwards in ((1, -1.5), (3, 1.5)):
+        beyond = np.stack([middles, fills[:, side] + outwards] * 2, axis=1)
+        is_hidden = (meeting(beyond, fills) & is_alike).any(axis=1)
+        edges += map(Box._make, fills[~is_hidden][:, [0, side, 2, side]].tolist())
+    return edges

@@ -1,0 +1,92 @@
+"""Writes into a page's words what a person sees of them besides their letters: strike-outs and links."""
+
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from docvqa.core.geometry import Box
+from docvqa.pages.layout import Piece
+from docvqa.pages.pdf.drawing import meeting
+from docvqa.pages.tables.rules import Rule
+
+# Shares of a word's height, from its top. An underline lies lower.
+_STRUCK_BETWEEN = 0.36, 0.68
+# A chart's grid line also runs through a label, and goes on far beyond it.
+_LEAST_WRITTEN = 0.7
+_LONGEST_TARGET = 300
+
+
+def with_strikes(
+    pieces: list[Piece], boxes: Any, lines: Sequence[Rule], letters: Callable[[int], list[tuple[str, Box]]]
+) -> list[Piece]:
+    """Marks what lines run through as `[struck out: …]`. `letters` gives the characters of the nth word."""
+    if not (pieces and lines):
+        return pieces
+    heights = boxes[:, 3:] - boxes[:, 1:2]
+    middles = np.hstack(
+        [
+            boxes[:, :1],
+            boxes[:, 1:2] + _STRUCK_BETWEEN[0] * heights,
+            boxes[:, 2:3],
+            boxes[:, 1:2] + _STRUCK_BETWEEN[1] * heights,
+        ]
+    )
+    crossings = meeting(middles, np.array([(line.start, line.at, line.end, line.at) for line in lines]))
+    struck: dict[int, list[Rule]] = {}
+    for number in np.flatnonzero(crossings.any(axis=0)).tolist():
+        line, crossed = lines[number], np.flatnonzero(crossings[:, number])
+        written = (boxes[crossed, 2].clip(max=line.end) - boxes[crossed, 0].clip(min=line.start)).sum()
+        # A rule under one line of a table can also run through the middle of a label that spans two.
+        overhang = max(boxes[crossed, 0].min() - line.start, line.end - boxes[crossed, 2].max())
+        if written >= _LEAST_WRITTEN * (line.end - line.start) and overhang < heights[crossed].max() / 2:
+            for n in crossed.tolist():
+                struck.setdefault(n, []).append(line)
+    parts = {
+        n: _parts(letters(n), own) for n, own in struck.items() if not (pieces[n].turns or pieces[n].slanted)
+    }
+    marked = list(pieces)
+
+    def goes_on(before: int, after: int) -> bool:
+        is_level = (
+            before in parts
+            and after in parts
+            and abs(boxes[before, 1] - boxes[after, 1]) < heights[after, 0] / 2
+        )
+        is_close = is_level and boxes[after, 0] - boxes[before, 2] < heights[after, 0] / 2
+        return bool(is_close and parts[before][-1][0] and parts[after][0][0])
+
+    for n, own in parts.items():
+        text = " ".join(f"[struck out: {part}]" if is_struck else part for is_struck, part in own)
+        text = text.removeprefix("[struck out: ") if goes_on(n - 1, n) else text
+        text = text.removesuffix("]") if goes_on(n, n + 1) else text
+        if any(is_struck for is_struck, _ in own):
+            marked[n] = pieces[n]._replace(text=text)
+    return marked
+
+
+def _parts(letters: list[tuple[str, Box]], lines: list[Rule]) -> list[tuple[bool, str]]:
+    """Cuts a word where a strike-out begins or ends, as in a 30 that is replaced by 45 with no space."""
+
+    def is_struck(letter: tuple[str, Box]) -> bool:
+        return any(line.start < letter[1].centre[0] < line.end for line in lines)
+
+    return [(struck, "".join(text for text, _ in part)) for struck, part in groupby(letters, is_struck)]
+
+
+def with_links(pieces: list[Piece], boxes: Any, links: Sequence[tuple[str, Box]]) -> list[Piece]:
+    """Writes `[link: …]` after the words of each link, unless they spell out its target."""
+    if not (pieces and links):
+        return pieces
+    centres, marked = np.tile((boxes[:, :2] + boxes[:, 2:]) / 2, 2), list(pieces)
+    # A link that runs over two lines comes in two parts.
+    for target, parts in groupby(links, lambda link: link[0]):
+        inside = np.flatnonzero(meeting(centres, np.array([box for _, box in parts])).any(axis=1)).tolist()
+        said = "".join(pieces[n].text for n in inside).lower()
+        bare = target.lower().partition(":")[2].strip("/").removeprefix("www.")
+        if inside and not (bare and bare in said):
+            last = marked[inside[-1]]
+            shown = target if len(target) <= _LONGEST_TARGET else f"{target[:_LONGEST_TARGET]}…"
+            marked[inside[-1]] = last._replace(text=f"{last.text} [link: {shown}]")
+    return marked

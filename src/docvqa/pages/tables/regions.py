@@ -1,0 +1,234 @@
+"""Finds a page's tables: within frames of rules, and wherever level phrases form columns."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from statistics import median
+
+from docvqa.core.geometry import Box
+from docvqa.pages.captions import CAPTION
+from docvqa.pages.phrases import LIST_MARKER, Line, Phrase, around
+from docvqa.pages.tables.grid import Grid, grid_of
+from docvqa.pages.tables.rules import Rules, between, frames
+from docvqa.pages.tables.text import is_amount
+
+# In line heights. Figures are set more loosely than words.
+_ROW_GAP, _FIGURE_ROW_GAP = 2.2, 3.2
+_HEADER_GAP, _HEADER_REACH = 1.3, 4.5
+_LARGER = 1.3
+_MOST_LINES_BETWEEN = 30
+_RECENT_ROWS = 4
+_YEAR = re.compile(r"\b(?:19|20)\d\d\b")
+
+
+def framed_tables(phrases: list[Phrase], rules: Rules) -> tuple[list[Grid], list[Phrase]]:
+    """Returns the tables that rules frame, and the phrases that are left."""
+    grids = []
+    for frame in frames(rules):
+        inside = [phrase for phrase in phrases if _is_in(phrase, frame)]
+        crossed = sum(
+            rules.divides(one.x1 + one.height / 2, one.x2 - one.height / 2, one.middle) for one in inside
+        )
+        if len(inside) > max(3, 5 * crossed) and (grid := grid_of(inside, rules, is_framed=True)):
+            grids.append(grid)
+            phrases = [phrase for phrase in phrases if not _is_in(phrase, frame)]
+    return grids, phrases
+
+
+def open_tables(lines: Sequence[Line], rules: Rules) -> tuple[list[Grid], set[Phrase]]:
+    """Returns the tables that white space shows, and their phrases. Prose must have been marked."""
+    regions: list[_Region] = []
+    for number, line in enumerate(lines):
+        for group in level_groups(line):
+            row = [part for phrase in group for part in phrase.parts or [phrase]]
+            if len(row) < 2 or (
+                len(row) == 2
+                and LIST_MARKER.fullmatch(row[0].text)
+                and not row[1].is_figure
+                and not _is_under(regions, number)
+            ):
+                continue
+            recent = (one for one in reversed(regions) if 0 < number - one.last <= _MOST_LINES_BETWEEN)
+            if not any(region.takes(row, number, lines, rules) for region in recent):
+                regions.append(_Region([row], number, number, list(row)))
+    grids: list[Grid] = []
+    taken: set[Phrase] = set()
+    # From the bottom up, so that a heading between two tables goes to the one under it.
+    for region in reversed(regions):
+        if len(region.rows) < 2 and not any(map(_is_amount, region.rows[0][1:])):
+            continue
+        others = {
+            phrase
+            for other in regions
+            if other is not region and len(other.rows) > 1
+            for phrase in other.phrases
+        }
+        found = [
+            *region.above(lines, taken | others, rules),
+            *region.phrases,
+            *region.below(lines, taken | others),
+        ]
+        found = [phrase for phrase in found if phrase not in taken]
+        if found and (grid := grid_of(found, rules, is_framed=False)):
+            grids.append(grid)
+            box = grid.box
+            taken.update(phrase for phrase in found if box.y1 < phrase.middle < box.y2)
+    return grids, taken
+
+
+def level_groups(line: Line) -> Iterator[Line]:
+    """Yields the stretches of a line between its prose."""
+    return (list(group) for is_prose, group in groupby(line, lambda phrase: phrase.is_prose) if not is_prose)
+
+
+def _is_under(regions: Sequence["_Region"], number: int) -> bool:
+    return bool(regions) and number - regions[-1].last <= 3
+
+
+def _is_in(phrase: Phrase, box: Box) -> bool:
+    return box.y1 < phrase.middle < box.y2 and box.x1 < phrase.centre < box.x2
+
+
+def _is_amount(phrase: Phrase) -> bool:
+    return is_amount(phrase.text)
+
+
+def _parts(phrases: Sequence[Phrase]) -> list[Phrase]:
+    return [part for phrase in phrases for part in phrase.parts or [phrase]]
+
+
+@dataclass(eq=False)
+class _Region:
+    """What may be a table. `rows` are its lines of several phrases, from the line `first` to the line `last`."""
+
+    rows: list[Line]
+    first: int
+    last: int
+    phrases: list[Phrase]
+    box: Box = field(init=False)
+    amounts: list[Phrase] = field(init=False)
+    """Those of its last row that has any."""
+
+    def __post_init__(self) -> None:
+        self.box, self.amounts = around(self.phrases), list(filter(_is_amount, self.rows[0][1:]))
+
+    def takes(self, row: Line, number: int, lines: Sequence[Line], rules: Rules) -> bool:
+        """Adds a row and the lines above it, if the table goes on with them."""
+        own = around(row)
+        if own.x2 < self.box.x1 or self.box.x2 < own.x1:
+            return False
+        box, height = self.box.union(own), median(phrase.height for phrase in self.rows[-1] + row)
+        skipped = [one for line in lines[self.last + 1 : number] for one in line if one.meets(box.x1, box.x2)]
+        if any(self._is_ended_by(phrase, row, height) for phrase in skipped):
+            return False
+        bottom, gap = self.box.y2, 0.0
+        for phrase in [*skipped, row[0]]:
+            bottom, gap = max(bottom, phrase.y2), max(gap, (phrase.y1 - bottom) / height)
+        amounts = list(filter(_is_amount, row[1:]))
+        is_ruled = any(
+            rule.end - rule.start > 0.9 * box.width for rule in between(rules.across, self.box.y2, own.y1)
+        )
+        if gap > (_FIGURE_ROW_GAP if amounts or is_ruled else _ROW_GAP):
+            return False
+        if not self._has_columns_of(row, gap) or (not amounts and self._begins_another(row, gap)):
+            return False
+        self.rows.append(row)
+        self.phrases += [*_parts(skipped), *row]
+        self.last, self.box, self.amounts = number, box, amounts or self.amounts
+        return True
+
+    def _is_ended_by(self, phrase: Phrase, row: Line, height: float) -> bool:
+        if phrase.height > _LARGER * height or CAPTION.match(phrase.text):
+            return True
+        fullest = max(row, *self.rows[-_RECENT_ROWS:], key=len)
+        met = sum(one.meets(phrase.x1, phrase.x2) for one in fullest)
+        if phrase.is_prose:
+            return phrase.x2 > fullest[1].x1 or phrase.x1 < self.box.x1 - 2 * height
+        return met > 1 and not phrase.parts and phrase.x1 < fullest[0].x2 and phrase.text.count(" ") > 5
+
+    def _has_columns_of(self, row: Line, gap: float) -> bool:
+        recent = [one for earlier in self.rows[-_RECENT_ROWS:] for one in earlier]
+        under = sum(any(one.meets(phrase.x1, phrase.x2) for one in recent) for phrase in row)
+        # A header's names need not lie over their cells.
+        is_after_header = not self.amounts and len(self.rows) <= _RECENT_ROWS and gap <= _HEADER_GAP
+        return under >= max(2, len(row) / 2) or is_after_header or (under > 0 and gap <= _HEADER_GAP / 2)
+
+    def _begins_another(self, row: Line, gap: float) -> bool:
+        """Whether a row without amounts has names where the rows above have amounts."""
+        names = [one for one in row if any(one.meets(amount.x1, amount.x2) for amount in self.amounts)]
+        if not names or len(self.rows) < 2:
+            return False
+        return gap > 0.9 or (
+            len(names) > 1 and (names == row or all(_YEAR.search(one.text) for one in names))
+        )
+
+    def above(self, lines: Sequence[Line], taken: set[Phrase], rules: Rules) -> list[Phrase]:
+        """Returns the lines of the header that have only one phrase, and the first lines of wrapped cells."""
+        x1, edge, x2, _ = self.box
+        height, labels_end, second = self._measures()
+        reach = _HEADER_REACH if any(map(_is_amount, self.rows[0][1:])) else _HEADER_GAP
+        found: list[Phrase] = []
+        top = edge
+        for line in reversed(lines[: self.first]):
+            for phrase in (one for one in line if one.meets(x1, x2)):
+                if edge - phrase.y2 > _HEADER_GAP * height or not self._may_adjoin(phrase, height, taken):
+                    return found
+                if phrase.x1 >= labels_end:
+                    is_title = (
+                        abs(phrase.centre - (x1 + x2) / 2) < 0.6 * height
+                        and top - phrase.y2 > 0.1 * height
+                        and phrase.width > 4 * height
+                    )
+                    is_underlined = any(
+                        rule.start > labels_end and rule.covers(phrase.centre)
+                        for rule in between(rules.across, phrase.middle, top)
+                    )
+                    if (
+                        top - phrase.y2 > reach * height
+                        or (is_title and not is_underlined)
+                        or (_is_amount(phrase) and phrase.y2 < edge)
+                    ):
+                        return found
+                    top, reach = phrase.y1, _HEADER_GAP
+                elif _parts([phrase])[0].x2 > second or top - phrase.y2 > _HEADER_REACH * height:
+                    return found
+                found += _parts([phrase])
+                edge = min(edge, phrase.y1)
+        return found
+
+    def below(self, lines: Sequence[Line], taken: set[Phrase]) -> list[Phrase]:
+        """Returns the lines that may finish the last row's cells, or be a total without a label."""
+        x1, _, x2, edge = self.box
+        height, fullest = self._measures()[0], max(self.rows, key=len)
+        found: list[Phrase] = []
+        for line in lines[self.last + 1 :]:
+            for phrase in (one for one in line if one.meets(x1, x2)):
+                is_too_wide = any(
+                    sum(one.meets(part.x1, part.x2) for one in fullest) > 1 for part in _parts([phrase])
+                )
+                is_stray = phrase.is_figure and not any(
+                    phrase.misalignment(one) < 0.6 for row in self.rows[-_RECENT_ROWS:] for one in row
+                )
+                if (
+                    phrase.y1 - edge > height
+                    or is_too_wide
+                    or is_stray
+                    or not self._may_adjoin(phrase, height, taken)
+                ):
+                    return found
+                found += _parts([phrase])
+                edge = max(edge, phrase.y2)
+        return found
+
+    def _measures(self) -> tuple[float, float, float]:
+        """Returns its line height, and where its first column ends and its second begins."""
+        height = median(phrase.height for phrase in self.phrases)
+        second = min(row[1].x1 for row in self.rows if len(row) >= max(map(len, self.rows)) - 1)
+        return height, max((row[0].x2 for row in self.rows if row[0].x2 < second), default=second), second
+
+    def _may_adjoin(self, phrase: Phrase, height: float, taken: set[Phrase]) -> bool:
+        is_taken = not taken.isdisjoint(phrase.parts or [phrase])
+        return not (
+            is_taken or phrase.is_prose or phrase.height > _LARGER * height or CAPTION.match(phrase.text)
+        )
