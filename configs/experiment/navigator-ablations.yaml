@@ -8,4 +8,4 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      +without: nothing,map,page-search,grep,figures,overview,locate,several-images,read,clipped-output,advice
+      +without: nothing,map,page-search,grep,figures,table,overview,locate,several-images,read,clipped-output,advice

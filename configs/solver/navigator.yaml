@@ -7,6 +7,7 @@ tools:
   outline: {_target_: docvqa.tools.DocumentMap, max_characters: 4000}
   grep: {_target_: docvqa.tools.Grep}
   figures: {_target_: docvqa.tools.Figures}
+  table: {_target_: docvqa.tools.Tables}
   overview: {_target_: docvqa.tools.Overview, role: null, page_pixels: 240000, sheet_pixels: 2600000}
   locate: {_target_: docvqa.tools.Locate, role: null}
   read: {_target_: docvqa.tools.Read, roles: [vlm]}

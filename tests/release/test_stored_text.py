@@ -34,10 +34,13 @@ def released(lab, monkeypatch, release, questions):
 
 @pytest.fixture
 def no_reading(monkeypatch):
+    """Makes the default engine that of the second release, so that its pages must come from the cache."""
+
     async def refuse(self, document, page):
         pytest.fail(f"Page {page} was read again.")
 
     monkeypatch.setattr(Auto, "without_ocr", refuse)
+    monkeypatch.setattr(Auto, "revision", 1)
 
 
 async def texts_of(folder, path, engine, doc_id="doc"):
@@ -78,7 +81,7 @@ def test_the_first_releases_cache_keeps_its_edited_page_and_has_the_other_read_a
     assert record.answer == f"{EDITED_PAGE}, Sales rose to 412 units, 0, 1"
     new = text_folder(lab.folder, lab.folder / "report.pdf", "ocr-text-layer")
     assert (new / "page_0.md").read_text() == EDITED_PAGE and not list(old.rglob("page_*"))
-    assert json.loads((new / "page_1.json").read_text())["source"].endswith("revision 1")
+    assert json.loads((new / "page_1.json").read_text())["source"].endswith(f"revision {TextLayer.revision}")
 
 
 @pytest.mark.parametrize("moved", [False, True], ids=["in place", "in another dataset"])
@@ -91,6 +94,16 @@ def test_the_second_releases_cache_gives_every_page_and_none_is_read(lab, monkey
         record = lab.solve(agent(code(cell)), *TEXT, f"run_id={run_id}")
         assert record.answer == f"{CORRECTED_PAGE}, {LEASE}, 0, 60"
     assert not list(old.rglob("page_*"))
+
+
+async def test_what_an_earlier_revision_read_is_read_again_and_a_correction_stands(tmp_path):
+    shutil.copytree(FIXTURES / "e72d95a/text", tmp_path / "cache" / KEY)
+    assert await texts_of(tmp_path, FIXTURES / "e72d95a/letters", Auto(), "letters") == [
+        CORRECTED_PAGE,
+        LEASE,
+    ]
+    sources = [json.loads(path.read_text())["source"] for path in tmp_path.glob("cache/text-v2/ocr/*/*.json")]
+    assert sorted(source.rpartition(" ")[2] for source in sources) == ["1", str(Auto.revision)]
 
 
 class Killed(BaseException):

@@ -197,7 +197,7 @@ def test_the_experiment_switches_each_part_off_in_turn(lab):
     prompts = [request.text for request in lab.server.requests]
     assert done.returncode == 0, done.stderr
     assert len(set(prompts)) == len(list(ROOT.glob("configs/without/*.yaml")))
-    for tool in ("outline", "grep", "figures", "overview", "locate", "read", "clipped_output"):
+    for tool in ("outline", "grep", "figures", "table", "overview", "locate", "read", "clipped_output"):
         assert sum(not re.search(f"`{tool}[(`]", prompt) for prompt in prompts) == 1, tool
 
 

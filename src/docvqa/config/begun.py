@@ -12,7 +12,7 @@ from docvqa.core.models import config_key
 from docvqa.core.settings import Settings
 from docvqa.scoring import is_shipped
 from docvqa.storage import Run
-from docvqa.storage.upgrade import CHANGED_DEFAULTS
+from docvqa.storage.upgrade import ADDED_TOOLS, CHANGED_DEFAULTS
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +27,7 @@ def as_begun(job: Job, run: Run | None = None) -> Job:
         return job
     stored, composed = run.config(), deepcopy(dict(job.composed))
     _keep_defaults(job, stored, composed)
+    _keep_tools(_at(stored, "solver"), _at(composed, "solver"), "solver")
     _keep_scorer(job, _at(stored, "data"), composed["data"])
     if composed != job.composed:
         job = Job.of(composed, job.labels)
@@ -56,6 +57,18 @@ def _keep_defaults(job: Job, stored: dict[str, Any], composed: dict[str, Any]) -
                     before,
                     after,
                 )
+
+
+def _keep_tools(then: dict[str, Any], now: dict[str, Any], place: str) -> None:
+    """Takes from a solver, and from those inside it, the tools that were added after the run began."""
+    for key, part in list(now.items()):
+        if not isinstance(part, dict):
+            continue
+        if key not in then and part.get("_target_") in ADDED_TOOLS:
+            del now[key]
+            log.warning("This run began without %s.%s, and stays so. A new run_id gets it.", place, key)
+        elif isinstance(then.get(key), dict):
+            _keep_tools(then[key], part, f"{place}.{key}")
 
 
 def _keep_scorer(job: Job, then: dict[str, Any], now: dict[str, Any]) -> None:

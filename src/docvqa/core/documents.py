@@ -129,6 +129,17 @@ class Figure:
     caption: str | None
 
 
+@dataclass(frozen=True)
+class Table:
+    """A table's part on one page. `columns` are whole names, which are empty if it has no header."""
+
+    page: int
+    box: Box
+    columns: list[str]
+    rows: list[list[str]]
+    caption: str | None
+
+
 class DocumentText(Protocol):
     """A document's text, which is read on first use. Its page numbers and boxes are those of its views.
 
@@ -161,6 +172,9 @@ class DocumentText(Protocol):
 
     async def outline(self) -> Outline:
         """Surveys the document's structure, and waits for no OCR."""
+
+    async def tables(self, page: int) -> list[Table]:
+        """Returns a page's tables. One that began earlier has the columns and caption of its first page."""
 
     async def figures(self, pages: Sequence[int]) -> list[Figure]:
         """Finds the pictures, charts and tables on those pages, and waits for no OCR."""

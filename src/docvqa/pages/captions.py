@@ -3,10 +3,10 @@
 import re
 
 _WORDS = {
-    "fig": "figure fig. fig figura figur figuur abbildung abb. bild afbeelding illustration ilustración rysunek rys. "
-    "obrázek obr. kuva kuvio ábra şekil σχήμα εικόνα рисунок рис. 图 圖 図 그림",
-    "tab": "table tab. tab tabelle tableau tabla cuadro tabella tabela quadro tabel tabell tabulka taulukko táblázat "
-    "tablo πίνακας таблица таблиця табл. 表 표",
+    "fig": "figure fig. fig figura figur figuur abbildung abb. bild afbeelding illustration "
+    "ilustración rysunek rys. obrázek obr. kuva kuvio ábra şekil σχήμα εικόνα рисунок рис. 图 圖 図 그림",
+    "tab": "table tab. tab tabelle tableau tabla cuadro tabella tabela quadro tabel tabell tabulka "
+    "taulukko táblázat tablo πίνακας таблица таблиця табл. 表 표",
     "cha": "chart 图表 圖表 図表",
     "gra": "graph grafik graphique gráfico gráfica grafico grafiek wykres график",
     "dia": "diagram diagramm diagramme diagrama schaubild schéma диаграмма схема",
@@ -35,6 +35,6 @@ CAPTION = re.compile(
 
 
 def name_of(reference: re.Match[str]) -> tuple[str, str]:
-    """Returns a reference's kind and number, which are the same for `Fig. 5`, `figure 5` and `Abbildung 5`."""
+    """Returns a reference's kind and number, which are alike for `Fig. 5` and `Abbildung 5`."""
     number = "".join(str(int(one)) if one.isdecimal() else one for one in reference[2].upper())
     return _KINDS.get(reference[1].casefold(), ""), number.replace("－", "-")

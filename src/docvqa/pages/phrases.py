@@ -19,7 +19,7 @@ _LINE_GAP = 0.6
 _NEAR = 3
 
 Word = tuple[float, float, float, str]
-"""Its distance from the left of the page, where it begins and ends in the direction of writing, and its text."""
+"""Its distance from the page's left, its start and end in the direction of writing, and its text."""
 
 
 @dataclass(eq=False, slots=True)

@@ -30,6 +30,9 @@ CHANGED_DEFAULTS = (
     ChangedDefault("model", "extra_body", {}, {"mm_processor_kwargs": {"max_soft_tokens": 1120}}),
 )
 
+ADDED_TOOLS = frozenset({"docvqa.tools.Tables"})
+"""Tools that a shipped solver has gained. A run that began without one goes on without it."""
+
 
 def manifest(stored: Manifest) -> Manifest:
     grading = stored.grading

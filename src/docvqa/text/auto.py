@@ -30,7 +30,7 @@ _MOST_WORKERS = 16
 class Auto(TextEngine):
     operational = frozenset({"runtime", "workers"})
     name = None
-    revision = 1
+    revision = 2
 
     min_layer_characters: NonNegativeInt = 300
     """A shorter text layer may be only a stamp or a heading, so OCR reads whatever else the page shows."""

@@ -9,17 +9,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from docvqa.core.concurrency import gather_or_cancel, idling
-from docvqa.core.documents import Figure, Hit, Landmark, Outline, page_in_file
+from docvqa.core.documents import Figure, Hit, Landmark, Outline, Table, page_in_file
 from docvqa.core.errors import PageError
 from docvqa.core.geometry import Box
 from docvqa.core.views import Picture, View, place_among, source_view
 from docvqa.pages import Block, OpenDocument
 from docvqa.pages.layout import Layer
+from docvqa.pages.tables.text import row_text
 from docvqa.text.engines import PageText
 from docvqa.text.find.chunks import UNREADABLE, lines_in, without_placeholders
 from docvqa.text.find.grep import matches
 from docvqa.text.find.quoted import quoted
 from docvqa.text.find.survey import survey
+from docvqa.text.find.tables import Page, tables_on
 from docvqa.text.queue import Reading, Urgency
 from docvqa.text.store import TextStore
 from docvqa.util.files import short_hash
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
     from docvqa.text.find.page_search import PageIndex
     from docvqa.text.find.search import Index
 
-Found = TypeVar("Found", Hit, Figure)
+Found = TypeVar("Found", Hit, Figure, Table)
 
 _SHORT_WAIT = 1
 _ALL_HITS = 100_000
@@ -92,6 +94,10 @@ class OpenText:
 
         scans = [place[0] for page in whole.scans if (place := place_among(self._views, page))]
         return Outline(placed(whole.files), placed(whole.headings), placed(whole.captions), scans)
+
+    async def tables(self, page: int) -> list[Table]:
+        view = source_view(self._views[page])
+        return self._placed(await self._tables_on(view.page)) if view else []
 
     async def figures(self, pages: Sequence[int]) -> list[Figure]:
         numbers = dict.fromkeys(view.page for page in pages if (view := source_view(self._views[page])))
@@ -183,7 +189,30 @@ class OpenText:
         build = partial(asyncio.to_thread, self._index, await self._read(), by_page)
         index = await self.store.indexes.get((self.document, frozenset(self.failures), by_page), build)
         hits = await asyncio.to_thread(index.search, query, k if self.restriction is None else _ALL_HITS)
-        return self._placed(hits)[: max(0, k)]
+        shown = (hit for hit in hits if place_among(self._views, hit.page, hit.box))
+        return self._placed(await self._with_column_names(list(shown)[: max(0, k)]))
+
+    async def _with_column_names(self, hits: Sequence[Hit]) -> list[Hit]:
+        """Puts a table's header before a hit that has only some of its rows."""
+        named = []
+        for hit in hits:
+            lines = [line.strip() for line in hit.text.split("\n")]
+            tables = await self._tables_on(hit.page) if "|" in hit.text else []
+            own = (table for table in tables if any(row_text(row).strip() in lines for row in table.rows))
+            header = next((row_text(table.columns) for table in own if any(table.columns)), "")
+            is_missing = header and header.strip() not in hit.text
+            named.append(replace(hit, text=f"{header}\n{hit.text}") if is_missing else hit)
+        return named
+
+    async def _tables_on(self, page: int) -> list[Table]:
+        async def page_at(number: int) -> Page:
+            box, text = self.document.views[number].box, None
+            # An earlier page that cannot be read costs only the names of the columns.
+            with suppress(PageError) if number != page else nullcontext():
+                text = (await self._read([number]))[number]
+            return Page((text.blocks or [Block(text.markdown, box)]) if text else (), box)
+
+        return await tables_on(page, page - self.document.file_of(page)[1], page_at)
 
     def _index(self, texts: Sequence[PageText | None], by_page: bool) -> "Index | PageIndex":
         from docvqa.text.find.page_search import PageIndex

@@ -68,7 +68,7 @@ class TextLayer(TextEngine):
     """The text that a PDF carries. An image, or a scan without such a layer, has none."""
 
     name: ClassVar[str] = "text-layer"
-    revision: ClassVar[int] = 1
+    revision: ClassVar[int] = 2
 
     async def without_ocr(self, document: OpenDocument, page: int) -> PageText:
         return await self.read(document, page)

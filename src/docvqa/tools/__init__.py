@@ -18,6 +18,7 @@ from docvqa.tools.navigation import ClippedOutput, Figures, Grep, PageSearch
 from docvqa.tools.overview import Overview
 from docvqa.tools.reading import Locate, LookAtImages, Read
 from docvqa.tools.reset import ResetHistory
+from docvqa.tools.tables import Tables
 from docvqa.tools.text import PageTexts, TextSearch
 
 __all__ = [
@@ -47,6 +48,7 @@ __all__ = [
     "PageTexts",
     "Read",
     "ResetHistory",
+    "Tables",
     "TextSearch",
     "Tool",
     "Variable",

@@ -90,7 +90,7 @@ def _string(item: Any, key: bytes) -> str:
 
 
 def _state(page: Any, widget: Any) -> str | None:
-    """Returns the mark of a check box or radio button, which its appearance state decides where it has one."""
+    """Returns the mark of a check box or radio button, as its appearance shows it."""
     if raw.FPDFAnnot_GetFormFieldType(page.formenv, widget) not in _BUTTONS:
         return None
     state = _string(widget, b"AS")

@@ -81,7 +81,7 @@ def _are_crowded(word: Any, is_hairline: Any) -> Any:
 
 
 def _plain_inks(items: list[Handle]) -> Any:
-    """Returns each text object's grey, or NaN unless it is simply filled, opaque, unclipped and in no layer."""
+    """Returns each text object's grey, or NaN unless it is filled, opaque, unclipped and in no layer."""
     mode, is_blended = quick(raw.FPDFTextObj_GetTextRenderMode), quick(raw.FPDFPageObj_HasTransparency)
     clip, count_clips = quick(raw.FPDFPageObj_GetClipPath), quick(raw.FPDFClipPath_CountPaths)
     # PDFium drops a clipping rectangle that holds the whole object, and then counts -1.

@@ -56,6 +56,11 @@ class Words(NamedTuple):
     """Whether its font names no letters."""
     spans: list[Sequence[int]]
 
+    def only(self, kept: list[int]) -> "Words":
+        pieces, drawn_by = [self.pieces[n] for n in kept], [self.drawn_by[n] for n in kept]
+        unmapped, spans = [self.unmapped[n] for n in kept], [self.spans[n] for n in kept]
+        return Words(pieces, self.boxes[kept], drawn_by, unmapped, spans)
+
 
 class _Glyph(NamedTuple):
     """A character, turned so that the writing runs to the right and y grows downwards."""
@@ -121,12 +126,7 @@ class Characters:
         is_kept = (boxes[:, 2:] > boxes[:, :2]).all(axis=1) & np.array(
             [text != _UNKNOWN for text in texts], bool
         )
-        if is_kept.all():
-            return words
-        pieces, drawn_by, unmapped, spans = (
-            list(compress(own, is_kept)) for own in (pieces, drawn_by, words.unmapped, spans)
-        )
-        return Words(pieces, boxes[is_kept], drawn_by, unmapped, spans)
+        return words if is_kept.all() else words.only(np.flatnonzero(is_kept).tolist())
 
     def letters(self, span: Sequence[int]) -> list[tuple[str, Box]]:
         """Returns a word's characters, each with its box in page pixels."""
@@ -173,7 +173,7 @@ class Characters:
         buffer = ctypes.create_string_buffer(16 * len(indexes))
         outputs = map(ctypes.byref, repeat(buffer), range(0, len(buffer), 16))
         list(map(quick(raw.FPDFText_GetLooseCharBox), repeat(self._quick), indexes, outputs))
-        boxes = ordered(np.nan_to_num(np.frombuffer(buffer, np.float32).reshape(-1, 4)).astype(float))
+        boxes = ordered(np.nan_to_num(np.frombuffer(buffer.raw, np.float32).reshape(-1, 4)).astype(float))
         heights = np.rint(100 * (boxes[:, 3] - boxes[:, 1])).tolist()
         for row, height in enumerate(heights):
             if height not in self._usual_heights:

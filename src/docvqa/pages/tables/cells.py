@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 
 from docvqa.pages.phrases import CHECKED, PHRASE_GAP, UNCHECKED, Line, Phrase, Word, is_figure, joined
 from docvqa.pages.tables.columns import Column, column_of, met_by
@@ -58,7 +57,7 @@ def _signs_come_first(line: Line) -> bool:
 
 
 def _words(phrase: Phrase) -> list[Word]:
-    """Returns a phrase's words in order. OCR gives whole lines, whose letters are taken to be equally wide."""
+    """Returns a phrase's words in order. In a line from OCR, letters are taken to be equally wide."""
     words = []
     for left, x1, x2, text in sorted(phrase.words, key=lambda word: word[1]):
         if " " not in text or not is_figure(text) or text in _BULLETS:
@@ -104,8 +103,7 @@ def by_column(line: Line, columns: Sequence[Column]) -> dict[int, Phrase]:
             and not _CURRENCY.match(phrase.text)
             and len(met_by(phrase, columns)) > 1
         ):
-            groups = groupby(_words(phrase), lambda word: column_of(_part(phrase, [word]), columns))
-            parts = [_part(phrase, list(words)) for _, words in groups]
+            parts = [_part(phrase, [word]) for word in _words(phrase)]
         for part in parts:
             cells.setdefault(column_of(part, columns), []).append(part)
     return {column: Phrase.of(own) for column, own in cells.items()}

@@ -128,7 +128,7 @@ def names_of(header: Sequence[Line], columns: list[Column], rules: Rules) -> lis
 
 
 def _leaves(line: Line, columns: list[Column], rules: Rules) -> dict[Phrase, list[int]]:
-    """Finds the columns under the fullest line of a header. A name may be flush left over figures flush right."""
+    """Finds the columns under a header's fullest line. A name may lie left of its figures."""
     placed: dict[Phrase, list[Column]] = {
         phrase: [columns[n] for n in met_by(phrase, columns)] for phrase in line
     }
@@ -197,8 +197,8 @@ def _is_grouping(
     pairs = [(phrase, leaf) for phrase, leaf in pairs if leaf and leaf.middle > phrase.y2]
     if not pairs:
         return False
-    stacked = {(phrase.text, leaf.text) for phrase, leaf in pairs if leaf}
-    repeats = len({leaf.text for leaf in leaves}) < len(leaves) and len(stacked) < len(leaves) / 2 + 0.5
+    names = [leaf.text for leaf in leaves]
+    repeats = all(leaf and names.count(leaf.text) > 1 for _, leaf in pairs)
     next_top = min(one.y1 for other in header for one in other if one.middle > line[0].y2)
     is_apart = next_top - line[0].y2 > 0.3 * line[0].height
     return (
@@ -209,7 +209,7 @@ def _is_grouping(
 def _ruled_span(
     phrase: Phrase, line: Line, columns: Sequence[Column], rules: Rules, below: float
 ) -> list[int] | None:
-    """Returns the columns between the rules on both sides of a heading, or over a rule that it has to itself."""
+    """Returns the columns between the rules beside a heading, or of a rule that it has to itself."""
     sides = [rule.at for rule in rules.down if rule.covers(phrase.middle)]
     candidates = [Rule(0, *ends) for ends in pairwise([-1e9, *sides, 1e9])] if sides else []
     under = between(rules.across, phrase.middle, below)

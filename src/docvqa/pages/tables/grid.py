@@ -34,7 +34,7 @@ class Grid(NamedTuple):
 
 
 def grid_of(phrases: Sequence[Phrase], page_rules: Rules, is_framed: bool) -> Grid | None:
-    """Returns None if the phrases are no table. Without a frame, lone lines at the top and bottom are left out."""
+    """Returns None if the phrases are no table. Without a frame, lone lines at its ends are left out."""
     x1, y1, x2, y2 = around(phrases)
     rules = page_rules.within(Box(x1, y1, x2, y2 + phrases[0].height))
     lines = [tidied(line, rules) for line in level_lines(phrases)]

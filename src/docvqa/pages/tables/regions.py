@@ -14,7 +14,7 @@ from docvqa.pages.tables.rules import Rules, between, frames
 from docvqa.pages.tables.text import is_amount
 
 # In line heights. Figures are set more loosely than words.
-_ROW_GAP, _FIGURE_ROW_GAP = 2.2, 3.2
+_ROW_GAP, _FIGURE_ROW_GAP = 1.8, 3.2
 _HEADER_GAP, _HEADER_REACH = 1.3, 4.5
 _LARGER = 1.3
 _MOST_LINES_BETWEEN = 30
@@ -100,7 +100,7 @@ def _parts(phrases: Sequence[Phrase]) -> list[Phrase]:
 
 @dataclass(eq=False)
 class _Region:
-    """What may be a table. `rows` are its lines of several phrases, from the line `first` to the line `last`."""
+    """What may be a table. `rows` are its lines of several phrases, from line `first` to `last`."""
 
     rows: list[Line]
     first: int
@@ -129,7 +129,8 @@ class _Region:
         is_ruled = any(
             rule.end - rule.start > 0.9 * box.width for rule in between(rules.across, self.box.y2, own.y1)
         )
-        if gap > (_FIGURE_ROW_GAP if amounts or is_ruled else _ROW_GAP):
+        is_loose = is_ruled or len(amounts) > 1 or (amounts and self.amounts)
+        if gap > (_FIGURE_ROW_GAP if is_loose else _ROW_GAP):
             return False
         if not self._has_columns_of(row, gap) or (not amounts and self._begins_another(row, gap)):
             return False

@@ -21,7 +21,7 @@ _UNFINISHED = re.compile(r"(?:[,/&-]|\b(?:and|or|of|the|to|for|in|on|from|by|wit
 
 
 def rows_of(lines: Sequence[Cells], columns: Sequence[Column], rules: Rules, is_framed: bool) -> list[range]:
-    """Groups lines into rows. The likeliest neighbours join first, and never so that two figures share a cell."""
+    """Groups lines into rows. The likeliest neighbours join first, unless two figures would share a cell."""
     evidence = _Evidence(lines, columns, rules, is_framed)
     scores = [evidence.score(number) for number in range(len(lines) - 1)]
     row_of = [range(number, number + 1) for number in range(len(lines))]
@@ -144,7 +144,7 @@ class _Evidence:
         return [pitch for pitch, (upper, lower) in pairs if upper.keys() & lower.keys()]
 
     def _usual_row_pitch(self) -> tuple[float, bool]:
-        """Returns the distance from a row's last line to the next row's first, and whether that is certain."""
+        """Returns the distance from a row's last line to the next row's first, and if it is certain."""
         certain = [pitch for n, pitch in enumerate(self._pitches) if self.figures[n] & self.figures[n + 1]]
         ruled = [pitch for pitch, is_ruled in zip(self._pitches, self._ruled, strict=True) if is_ruled]
         if known := sorted(certain + ruled * (len(ruled) > 2)):

@@ -12,7 +12,8 @@ _BAR = re.compile(r"(?<!\\)\|")
 _RULED_LINE = re.compile(r"\s*:?-{2,}:?\s*")
 # Years, dates, ranges and units name columns, although they are written in figures.
 _NAME = re.compile(
-    r"(?<![\d,.$€£])(?<![$€£] )(?:19|20)\d\d(?![,.]?\d)|^\d+ ?[-–] ?\d+$|^\d+\+$|^\W*000\W*$|^\d\d?/\d\d?/\d\d$"
+    r"(?<![\d,.$€£])(?<![$€£] )(?:19|20)\d\d(?![,.]?\d)"
+    r"|^\d+ ?[-–] ?\d+$|^\d+\+$|^\W*000\W*$|^\d\d?/\d\d?/\d\d$"
 )
 _NOTHING = re.compile(r"\W{0,2}[-–—−]{1,3}\W{0,2}|n[/.]?[am]\.?", re.IGNORECASE)
 _MOST_TEXT_HEADERS = 3
@@ -26,7 +27,7 @@ def row_text(cells: Iterable[str]) -> str:
 
 def cells_of(line: str) -> list[str] | None:
     """Splits a row into its cells, or returns None if the line is no row."""
-    if " | " not in line and not line.startswith("|"):
+    if " |" not in line and not line.startswith("|"):
         return None
     cells = _BAR.split(line)
     # Markdown has a bar at each end, where we have a space for an empty cell.

@@ -1,10 +1,11 @@
 """The pieces that a search finds. One never crosses a page or joins blocks that lie apart."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from docvqa.core.geometry import Box
 from docvqa.pages import Block
+from docvqa.text.find.tables import Rows, rows_in, touch
 
 CHUNK_CHARACTERS = 500
 UNREADABLE = "[unreadable]"
@@ -21,6 +22,8 @@ def without_placeholders(markdown: str) -> str:
 def adjoins(above: Block, below: Block) -> bool:
     """Whether the second block starts on the line under the first."""
     a, b = above.box, below.box
+    if is_row(above) and is_row(below):
+        return touch(a, b)
     line = min(_line_height(above), _line_height(below))
     return a.x1 < b.x2 and b.x1 < a.x2 and -line / 2 <= b.y1 - a.y2 <= _ADJOINING_GAP * line
 
@@ -30,38 +33,60 @@ def is_row(block: Block) -> bool:
 
 
 def passage_around(box: Box, blocks: Sequence[Block], most: int) -> Block | None:
-    """Returns the whole paragraph or table that a box lies in, as far as it has `most` characters."""
+    """Returns the whole paragraph that a box lies in, as far as it has `most` characters.
+
+    A row, a caption or a title brings its table, which may be twice as long.
+    """
     inside = [n for n, block in enumerate(blocks) if block.box.clamped(box) == block.box]
     if not inside:
         return None
-    first, last = inside[0], inside[-1]
+    tables = [table for table in rows_in(blocks) if table.first < table.last]
+    met = [table for table in tables if not set(inside).isdisjoint([*table.title, *_numbers(table)])]
+    if met:
+        return _table_around(met[-1], inside, blocks, 2 * most)
+    span = _grown(range(inside[0], inside[-1] + 1), blocks, most, lambda n: adjoins(blocks[n], blocks[n + 1]))
+    return _joined([blocks[n] for n in span]) if _length(blocks, span) <= most else None
 
-    def joins(n: int) -> bool:
-        """Whether block `n` and the next belong together."""
-        if not 0 <= n < len(blocks) - 1:
-            return False
-        around = blocks[max(0, n - 1) : n + 3]
-        # A table may have a line of its own, such as a subheading, between two rows.
-        return adjoins(blocks[n], blocks[n + 1]) or (
-            any(map(is_row, blocks[max(0, n - 1) : n + 1])) and any(map(is_row, around[-2:]))
-        )
 
-    def length(start: int, end: int) -> int:
-        return sum(len(block.text) + 1 for block in blocks[start : end + 1])
+def _numbers(table: Rows) -> range:
+    return range(table.first, table.last + 1)
 
+
+def _table_around(table: Rows, inside: Sequence[int], blocks: Sequence[Block], most: int) -> Block:
+    rows = _numbers(table)
+    own = [number for number in inside if number in rows] or [table.first]
+    span = _grown(range(own[0], own[-1] + 1), blocks, most, lambda n: n in rows and n + 1 in rows)
+    text, box = _joined([blocks[number] for number in sorted({*inside, *table.title, *span})])
+    left_out = len(rows) - len(span)
+    return Block(f"{text}\n[The table has {left_out} more rows.]" if left_out else text, box)
+
+
+def _grown(span: range, blocks: Sequence[Block], most: int, joins: Callable[[int], bool]) -> range:
+    """Adds blocks above and below in turn. `joins(n)` says whether block `n` and the next belong together."""
     while True:
-        up = joins(first - 1) and length(first - 1, last) <= most
-        if up:
-            first -= 1
-        down = joins(last) and length(first, last + 1) <= most
-        if down:
-            last += 1
-        if not (up or down):
-            break
-    if length(first, last) > most:
-        return None
-    chosen = blocks[first : last + 1]
-    return Block("\n".join(block.text for block in chosen), Box.enclosing(block.box for block in chosen))
+        before = span
+        if (
+            span.start
+            and joins(span.start - 1)
+            and _length(blocks, wider := range(span.start - 1, span.stop)) <= most
+        ):
+            span = wider
+        if (
+            span.stop < len(blocks)
+            and joins(span[-1])
+            and _length(blocks, wider := range(span.start, span.stop + 1)) <= most
+        ):
+            span = wider
+        if span == before:
+            return span
+
+
+def _length(blocks: Sequence[Block], span: range) -> int:
+    return sum(len(blocks[number].text) + 1 for number in span)
+
+
+def _joined(blocks: Sequence[Block]) -> Block:
+    return Block("\n".join(block.text for block in blocks), Box.enclosing(block.box for block in blocks))
 
 
 def lines_in(box: Box, blocks: Sequence[Block]) -> str:

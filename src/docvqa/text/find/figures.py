@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from itertools import groupby
 
 import numpy as np
 
 from docvqa.core.documents import Figure
 from docvqa.core.geometry import Box
 from docvqa.pages import Block
-from docvqa.text.find.chunks import is_row
 from docvqa.text.find.outline import captions_in
+from docvqa.text.find.tables import rows_in
 
 # In page pixels.
 _CELL = 12
@@ -34,9 +33,7 @@ def figures_on(
 ) -> list[Figure]:
     """Finds a page's figures. A caption with nothing beside it gives one whose box is the whole page."""
     captions = [block for _, block in captions_in(blocks) if block.box.y2 > _HEADER * whole.height]
-    rows = (list(run) for row, run in groupby(blocks, is_row) if row)
-    tables = [Box.enclosing([row.box for row in run]) for run in rows if len(run) >= _LEAST_ROWS]
-    tables = [_with_rules(table, shapes) for table in tables]
+    tables = [_with_rules(rows.box, shapes) for rows in rows_in(blocks) if len(rows.cells) >= _LEAST_ROWS]
     found = []
     for pictures, drawn in _clusters(whole, images, shapes):
         box = Box.enclosing([*pictures, *drawn])
@@ -99,7 +96,8 @@ def _labels(box: Box, blocks: Sequence[Block], captions: Sequence[Block]) -> lis
 
 def _captioned(page: int, whole: Box, figures: list[Figure], captions: Sequence[Block]) -> list[Figure]:
     """Pairs figures with captions, the closest first. A table's caption prefers a table."""
-    is_table = [caption.text.lower().startswith("tab") for caption in captions]
+    kinds = [name[0] for name, _ in captions_in(captions)]
+    is_table = [kind == "tab" for kind in kinds]
     pairs = sorted(
         (gap + _CAPTION_REACH / 2 * (is_table[c] != (figure.kind == "table")), f, c)
         for f, figure in enumerate(figures)
@@ -111,7 +109,7 @@ def _captioned(page: int, whole: Box, figures: list[Figure], captions: Sequence[
     left = dict(enumerate(captions))
     for _, f, c in pairs:
         if c in left and not figures[f].caption:
-            is_chart = figures[f].kind == "table" and captions[c].text.lower().startswith(("fig", "chart"))
+            is_chart = figures[f].kind == "table" and kinds[c] in ("fig", "cha")
             kind = "table" if is_table[c] else "chart" if is_chart else figures[f].kind
             figures[f] = Figure(page, kind, figures[f].box, left.pop(c).text)
     return figures + [Figure(page, "table" if is_table[c] else "chart", whole, left[c].text) for c in left]

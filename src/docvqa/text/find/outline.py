@@ -6,14 +6,11 @@ from collections.abc import Mapping, Sequence
 
 from docvqa.core.documents import Landmark
 from docvqa.pages import Block
+from docvqa.pages.captions import CAPTION, name_of
 
-_KIND = r"(fig|table|tab|chart|exhibit|graph|map|diagram|photo|plate|algorithm|listing)(?:ure|\.)?"
-_NUMBER = r"\s*((?:[A-Z][.-]?)?\d+(?:[.-]\d+)*|[IVX]+\b|[A-Z]\b)"
-REFERENCE = re.compile(rf"\b(?i:{_KIND})s?{_NUMBER}")
-# A sentence that begins "Table 2 shows" is none.
-_CAPTION = re.compile(rf"^(?i:{_KIND}){_NUMBER}(?![.-]?\d)[a-z]?(?:\s*[:|–—-]|\.?\s*$|\.?\s+[^a-z\s])", re.M)
 _NUMBERED_HEADING = re.compile(r"(\d{1,2}(?:\.\d{1,2})*)\.? (?:\| )?[A-Z][^.|]{2,70}")
 _PAGE_NUMBER = re.compile(r"(?<![\d.,/])\b\d{1,4}\b(?![.,]?\d|%)")
+_LISTED = re.compile(r"\.{5}| \| ")
 _LARGER = 1.25
 _LONGEST_HEADING = 120
 _MOST_REPEATS = 3
@@ -22,14 +19,9 @@ _START = 40
 _MARGIN = 0.12
 
 
-def name_of(reference: re.Match[str]) -> tuple[str, str]:
-    """Returns a reference's kind and number, which are the same for `Fig. 5` and `figure 5`."""
-    return reference[1].lower()[:3], reference[2].upper()
-
-
 def captions_in(blocks: Sequence[Block]) -> list[tuple[tuple[str, str], Block]]:
-    """Finds a page's captions, each with its name. One with a row of dots is in a list of figures."""
-    found = ((_CAPTION.match(block.text), block) for block in blocks if "....." not in block.text)
+    """Finds a page's captions, each with its name. One with dots or bars is in a list of figures."""
+    found = ((CAPTION.match(block.text), block) for block in blocks if not _LISTED.search(block.text))
     return [
         (name_of(match), Block(" ".join(block.text.split()), block.box)) for match, block in found if match
     ]
@@ -64,7 +56,7 @@ def headings_in(pages: Sequence[Sequence[Block]]) -> list[Landmark]:
                 continue
             if (numbered := _NUMBERED_HEADING.fullmatch(text)) and height >= 0.95 * body and not is_list:
                 found.append(Landmark(page, text.replace(" | ", " "), 1 + numbered[1].count(".")))
-            elif height >= _LARGER * body and " | " not in text and not _CAPTION.match(text):
+            elif height >= _LARGER * body and " | " not in text and not CAPTION.match(text):
                 found.append(Landmark(page, text, int(height < _LARGER**2 * body)))
     repeats = Counter(heading.text for heading in found)
     return [heading for heading in found if repeats[heading.text] <= _MOST_REPEATS]

@@ -10,8 +10,9 @@ from pathlib import Path
 from docvqa.core.documents import Hit, SourceFile
 from docvqa.core.geometry import Box
 from docvqa.pages import Block
+from docvqa.pages.captions import REFERENCE, name_of
 from docvqa.text.find.chunks import passage_around, without_placeholders
-from docvqa.text.find.outline import REFERENCE, captions_in, name_of, printed_numbers
+from docvqa.text.find.outline import captions_in, printed_numbers
 from docvqa.text.find.search import Index, bm25_of, ranked
 
 _FUSION = 10

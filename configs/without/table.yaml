@@ -1,0 +1,4 @@
+# @package solver
+# The navigator without table.
+tools:
+  table: null

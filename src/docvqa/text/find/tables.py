@@ -1,0 +1,191 @@
+"""A page's tables, each with its caption and with the column names that it has on its first page."""
+
+import re
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from docvqa.core.documents import Table
+from docvqa.core.geometry import Box
+from docvqa.pages import Block
+from docvqa.pages.captions import CAPTION, name_of
+from docvqa.pages.tables.text import amount_columns, cells_of, header_rows, is_ruled_line
+
+_LONGEST_TITLE = 300
+_MOST_TITLE_BLOCKS = 3
+# In heights of a row or a line.
+_CAPTION_GAP = 3
+# Of characters: a page's header or footer, and notes.
+_MOST_ABOVE, _MOST_BELOW = 200, 300
+# Shares of a page's height.
+_TOP_MARGIN, _FOOT = 0.1, 0.75
+_MOST_CONTINUED_PAGES = 300
+_CONTINUED = re.compile(r"\bcont(?:inu|\.|[’']d)|fortsetzung|\bsuite\b|vervolg|续|續|続", re.IGNORECASE)
+
+
+@dataclass
+class Rows:
+    """The rows of one table among a page's blocks, from the block `first` to the block `last`."""
+
+    cells: list[list[str]]
+    box: Box
+    first: int
+    last: int
+    title: Sequence[int] = ()
+    """The blocks of its caption, or else of the title over it."""
+    caption: str | None = None
+    is_headed: bool = False
+    """Whether Markdown says that it has a header."""
+
+
+class Page(NamedTuple):
+    blocks: Sequence[Block]
+    box: Box
+
+
+def touch(a: Box, b: Box) -> bool:
+    return max(a.x1 - b.x2, b.x1 - a.x2, a.y1 - b.y2, b.y1 - a.y2) <= 0.01
+
+
+def rows_in(blocks: Sequence[Block]) -> list[Rows]:
+    """Finds the tables among a page's blocks. A block of Markdown may hold several."""
+    tables: list[Rows] = []
+    for number, block in enumerate(blocks):
+        if "|" not in block.text:
+            continue
+        is_open, before = bool(tables) and touch(tables[-1].box, block.box), ""
+        for line in block.text.split("\n"):
+            if not (cells := cells_of(line)):
+                is_open, before = False, line.strip("#* \r") or before
+            elif not (is_open and len(cells) == len(tables[-1].cells[0])):
+                caption = before if 0 < len(before) <= _LONGEST_TITLE else None
+                tables.append(Rows([cells], block.box, number, number, caption=caption))
+                is_open, before = True, ""
+            elif len(tables[-1].cells) == 1 and "\n" in block.text and is_ruled_line(cells):
+                tables[-1].is_headed = True
+            else:
+                tables[-1].cells.append(cells)
+                tables[-1].box, tables[-1].last = tables[-1].box.union(block.box), number
+    tables = [table for table in tables if len(table.cells) > 1]
+    _add_captions(tables, blocks)
+    return tables
+
+
+def _add_captions(tables: Sequence[Rows], blocks: Sequence[Block]) -> None:
+    """Gives each table the nearest numbered caption above or below it, or else the title over it."""
+    rows = {number for table in tables for number in range(table.first, table.last + 1)}
+    named = (
+        [n for n, block in enumerate(blocks) if n not in rows and CAPTION.match(block.text)] if tables else []
+    )
+    pairs = sorted(
+        (gap, number, place)
+        for number in named
+        for place, table in enumerate(tables)
+        if (gap := _gap(blocks[number], table.box)) <= _CAPTION_GAP * (2 if number < table.first else 1)
+        and _may_name_a_table(blocks[number], number < table.first)
+    )
+    used = set(rows)
+    for _, number, place in pairs:
+        if number not in used and not tables[place].title:
+            tables[place].title = [number]
+            used.add(number)
+    for table in tables:
+        table.title = table.title or sorted(_title_over(table, blocks, used))
+        table.caption = " ".join(" ".join(blocks[n].text for n in table.title).split()) or table.caption
+
+
+def _may_name_a_table(block: Block, is_above: bool) -> bool:
+    match = CAPTION.match(block.text)
+    return bool(match and name_of(match)[0] in ("tab", "exh", "cha" if is_above else "tab"))
+
+
+def _gap(block: Block, box: Box) -> float:
+    """Measures the space between a block and a box above or below it, in the block's lines."""
+    own = block.box
+    if own.x2 < box.x1 - box.width / 2 or box.x2 < own.x1 or not own.height:
+        return float("inf")
+    return max(own.y1 - box.y2, box.y1 - own.y2) * (block.text.count("\n") + 1) / own.height
+
+
+def _title_over(table: Rows, blocks: Sequence[Block], used: set[int]) -> Iterator[int]:
+    """Yields the short blocks above a table, or the sentence that leads in to it, from the nearest."""
+    box, length = table.box, 0
+    for number in reversed(range(max(0, table.first - _MOST_TITLE_BLOCKS), table.first)):
+        block = blocks[number]
+        length += len(block.text)
+        is_sentence = block.text.endswith((".", ":")) and len(block.text.split()) > 6
+        if (
+            number in used
+            or length > _LONGEST_TITLE
+            or _gap(block, box) > _CAPTION_GAP
+            or block.box.y1 > box.y1
+        ):
+            return
+        if is_sentence and ((block.text.endswith(".") and "table" not in block.text) or box != table.box):
+            return
+        yield number
+        if is_sentence:
+            return
+        box = box.union(block.box)
+
+
+async def tables_on(number: int, first: int, page_at: Callable[[int], Awaitable[Page]]) -> list[Table]:
+    """Returns the tables of a page, whose file begins at the page `first`."""
+    page = await page_at(number)
+    found = rows_in(page.blocks)
+    tables = [_table(number, rows) for rows in found]
+    if not found:
+        return []
+    rows, start = found[0], None
+    for earlier in reversed(range(max(first, number - _MOST_CONTINUED_PAGES), number)):
+        if not _may_continue(rows, page):
+            break
+        before = await page_at(earlier)
+        others = rows_in(before.blocks)
+        if not (others and _continues(rows, page, others[-1], before)):
+            break
+        rows = start = others[-1]
+        page = before
+        if len(others) > 1:
+            break
+    if start and any((begun := _table(number, start)).columns):
+        cells = [row for row in found[0].cells if row != begun.columns]
+        tables[0] = replace(tables[0], columns=begun.columns, rows=cells, caption=begun.caption)
+    return tables
+
+
+def _has_header(rows: Rows) -> bool:
+    return rows.is_headed or header_rows(rows.cells) > 0
+
+
+def _table(page: int, rows: Rows) -> Table:
+    first, *rest = rows.cells
+    if _has_header(rows):
+        return Table(page, rows.box, first, rest, rows.caption)
+    return Table(page, rows.box, [""] * len(first), rows.cells, rows.caption)
+
+
+def _may_continue(rows: Rows, page: Page) -> bool:
+    """Whether a table stands at the top of its page, and does not say that it is a new one."""
+    above = page.blocks[: rows.first]
+    if rows.caption and _CONTINUED.search(rows.caption):
+        return not (_has_header(rows) and amount_columns(rows.cells))
+    if sum(len(block.text) for block in above) > _MOST_ABOVE or any(CAPTION.match(one.text) for one in above):
+        return False
+    if not _has_header(rows):
+        return True
+    # A first row of words looks like a header, so only its place can tell.
+    is_bare = all(block.box.y2 < _TOP_MARGIN * page.box.height for block in above)
+    return is_bare and not rows.is_headed and not amount_columns(rows.cells)
+
+
+def _continues(rows: Rows, page: Page, earlier: Rows, before: Page) -> bool:
+    if len(rows.cells[0]) != len(earlier.cells[0]):
+        return False
+    if sum(len(block.text) for block in before.blocks[earlier.last + 1 :]) > _MOST_BELOW:
+        return False
+    is_alike = abs(rows.box.width - earlier.box.width) < earlier.box.width / 4
+    is_unbounded = rows.box == page.box or earlier.box == before.box
+    return is_unbounded or (
+        is_alike and (not _has_header(rows) or earlier.box.y2 > _FOOT * before.box.height)
+    )
