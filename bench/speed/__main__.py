@@ -9,7 +9,7 @@ import sys
 from functools import partial
 from statistics import median
 
-from bench.speed import contenders, many_files, pdf_workloads, script, text
+from bench.speed import asking, contenders, many_files, pdf_workloads, script, text
 from bench.speed.contenders import DOCVQA, docvqa, docvqa_in, overrides, scratch
 from bench.speed.measure import ROOT, measure, module
 
@@ -157,6 +157,16 @@ def thousand_files():
         row("A question over 1,000 small PDFs, by `navigator`", described(many_files.ask(folder)))
 
 
+def ask_again():
+    for solver in ("rvlm", "navigator"):
+        with scratch() as folder:
+            first, *later = asking.waits(folder, solver)
+        waits = f"first {first:.2f} s, second {later[0]:.2f} s, and from then on at most {max(later):.2f} s"
+        row(f"`runtime.ask` by `{solver}` on a cached PDF of {asking.PAGES} pages, to its first call", waits)
+        if later[0] > asking.TARGET:
+            sys.exit(f"The second question should reach its first call within {asking.TARGET} s.")
+
+
 def resume():
     with scratch() as folder:
         docvqa_in(folder, "many", 0, "data.num_samples=1")
@@ -197,7 +207,9 @@ COMPARISONS = {
     "layer": layer,
     "start": start,
 }
-GROWTH = {part.__name__: part for part in (tenfold, crowd, thousand_files, resume, prefix, limits, order)}
+GROWTH = {
+    part.__name__: part for part in (tenfold, crowd, thousand_files, ask_again, resume, prefix, limits, order)
+}
 
 
 def warm_up():

@@ -7,9 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from docvqa.api.ask import Asked, Place
     from docvqa.api.public import Results, ask, evaluate, load_config, load_run
     from docvqa.core.errors import DocvqaError
+    from docvqa.runner.ask import Asked, Place
     from docvqa.runner.runtime import Runtime
     from docvqa.training.env import Env
 
@@ -26,7 +26,7 @@ __all__ = [
     "load_run",
 ]
 _ELSEWHERE = {
-    "Place": "docvqa.api.ask",
+    "Place": "docvqa.runner.ask",
     "DocvqaError": "docvqa.core.errors",
     "Runtime": "docvqa.runner.runtime",
     "Env": "docvqa.training.env",

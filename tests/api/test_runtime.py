@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+from dataclasses import replace
 
 import pytest
+from PIL import ImageOps
 
 import docvqa
 from docvqa.api.doctor import Doctor
@@ -15,7 +17,17 @@ from docvqa.core.questions import Item, Sample
 from docvqa.pages import FileDocument
 from docvqa.reports.viewer.episode import EpisodeView
 from tests.solvers.own_parts import Opening
-from tests.support.lab import EYES, REASONER, ROOT, agent, answer_at_once, code, colour_of, submit_output
+from tests.support.lab import (
+    EYES,
+    REASONER,
+    ROOT,
+    agent,
+    answer_at_once,
+    code,
+    colour_of,
+    quadrants,
+    submit_output,
+)
 from tests.support.server import Fail, Say
 
 LOOK = code("print(batch_look(pages[0].crop((0, 0, 200, 150)), 'Colour?'))")
@@ -206,3 +218,22 @@ async def test_a_runtime_needs_neither_a_run_id_nor_a_dataset(lab):
         with pytest.raises(docvqa.DocvqaError, match="names no dataset"):
             _ = runtime.selection
     assert not (lab.folder / "runs").exists()
+
+
+async def test_a_runtime_answers_questions_about_any_document_as_ask_does(lab):
+    lab.server.respond = agent(LOOK, submit_output)
+    models = {f"{role}.api_base": lab.server.url for role in ("lm", "vlm")}
+    models |= {"lm.model": f"hosted_vllm/{REASONER}", "vlm.model": f"hosted_vllm/{EYES}"}
+    settings = models | {"cache_dir": lab.folder / "cache", "output_dir": lab.folder / "runs"}
+    async with docvqa.Runtime(docvqa.load_config(settings=settings)) as runtime:
+        red, green = await asyncio.gather(
+            runtime.ask(lab.folder / "page.png", "Which colour?"),
+            runtime.ask(ImageOps.mirror(quadrants()), "Which colour?", trials=3),
+        )
+        with pytest.raises(docvqa.DocvqaError, match="no file"):
+            await runtime.ask(lab.folder / "absent.pdf", "Which colour?")
+        with pytest.raises(docvqa.DocvqaError, match=r"no answer\. Cannot read"):
+            await runtime.ask(lab.folder / "questions.jsonl", "Which colour?")
+    assert (green.votes, green.run) == ({"green": 3}, None) and not (lab.folder / "runs").exists()
+    alone = docvqa.ask(lab.folder / "page.png", "Which colour?", settings=settings)
+    assert replace(red, caveats=()) == replace(alone, run=None, caveats=()) and red.evidence

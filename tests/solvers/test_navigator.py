@@ -196,7 +196,7 @@ def test_the_experiment_switches_each_part_off_in_turn(lab):
     done = lab.eval("experiment=navigator-ablations", "ocr=text-layer", "report_html=false")
     prompts = [request.text for request in lab.server.requests]
     assert done.returncode == 0, done.stderr
-    assert len(set(prompts)) == len(list(ROOT.glob("configs/without/*.yaml")))
+    assert len(set(prompts)) == len({path.stem for path in ROOT.glob("configs/without/*.yaml")} - {"mcp"})
     for tool in ("outline", "grep", "figures", "table", "overview", "locate", "read", "clipped_output"):
         assert sum(not re.search(f"`{tool}[(`]", prompt) for prompt in prompts) == 1, tool
 

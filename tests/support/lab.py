@@ -205,6 +205,6 @@ def caveats_of(summary):
 
 
 def solver_names():
-    return sorted(
-        path.stem for folder in ("configs", "archive") for path in (ROOT / folder / "solver").glob("*.yaml")
-    )
+    """All but those that run an outside program."""
+    paths = (path for folder in ("configs", "archive") for path in (ROOT / folder / "solver").glob("*.yaml"))
+    return sorted({path.stem for path in paths} - {"command", "codex", "mini_swe_agent"})

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from docvqa.api.ask import Asked, answer_of, new_run_id, question_job
+from docvqa.api.ask import answer_of, new_run_id, question_job
 from docvqa.benchmarks.in_memory import document_files
 from docvqa.config.arguments import Data, FilePath, composed_from, evaluation_job
 from docvqa.config.schema import Job, RunConfig
 from docvqa.reports.misses import miss_in
 from docvqa.reports.summary import result_row, summarise
+from docvqa.runner.ask import Asked
 from docvqa.runner.evaluation import RunReport, run_evaluation
 from docvqa.runner.scheduler import RunHooks
 from docvqa.storage import Result

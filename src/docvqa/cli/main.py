@@ -12,6 +12,7 @@ from docvqa.cli.errors import reporting_failures
 COMMANDS = {
     "eval": "Run a solver on a benchmark. Takes Hydra overrides: see `docvqa eval --help`.",
     "ask": "Answer one question about your own document, with the evidence for it.",
+    "mcp": "Serve a document's search and reading tools to any MCP client. Needs no model.",
     "doctor": "Check keys, endpoints, vision, the sandbox, OCR and disk space, before a long run.",
     "runs": "List runs with their progress, errors and score.",
     "report": "Tables and figures of scores, with intervals, costs and why questions were missed.",

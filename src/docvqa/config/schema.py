@@ -125,6 +125,11 @@ class RuntimeConfig(Settings):
     def text_folder(self) -> Path:
         return self.cache_dir / "ask" / "all"
 
+    @property
+    def private_paths(self) -> list[Path]:
+        """Where keys, gold answers and runs are kept, which no outside program may read."""
+        return [Path(".env"), Path.home(), self.cache_dir]
+
     def load_data(self) -> Selection:
         raise SetupError("This config names no dataset. `docvqa.load_config(data=NAME)` gives one that does.")
 
@@ -195,6 +200,11 @@ class RunConfig(RuntimeConfig):
     @property
     def run_path(self) -> Path:
         return self.output_dir / self.run_id
+
+    @property
+    def private_paths(self) -> list[Path]:
+        of_data = [path.expanduser() for _, path in self.data if isinstance(path, Path)]
+        return [*super().private_paths, self.output_dir, *of_data]
 
     def load_data(self, with_documents: bool = True) -> Selection:
         """Lists the questions to ask. An oracle has nothing to hand over for one without evidence."""

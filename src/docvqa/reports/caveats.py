@@ -1,14 +1,14 @@
 """What a reader must know before quoting a score. Summaries, tables, plots and the viewer all print it."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from docvqa.prompts.tuned import question_digest, tuned_on
 from docvqa.reports.cells import points
 from docvqa.reports.standing import RunResults, Standing, is_measured, not_run
 from docvqa.reports.trials import question_key
 from docvqa.scoring import metric
-from docvqa.storage import Manifest, Result
+from docvqa.storage import Manifest, Outcome, Result
 from docvqa.storage.stored_scores import StoredScorer
 from docvqa.storage.trouble import Trouble
 from docvqa.util.strings import join_truncated, pluralise
@@ -36,12 +36,17 @@ def unfinished(read: RunResults) -> list[str]:
     return flags
 
 
-def caveats_of(read: RunResults) -> list[str]:
-    """Says what else weakens the score of one run, or of several that are pooled."""
-    outcomes = [result.outcome for _, results in read for result in results]
+def trouble_in(outcomes: Sequence[Outcome]) -> list[str]:
+    """Says what went wrong inside the episodes."""
     flags = Trouble.total(outcome.trouble for outcome in outcomes).flags
     if failed := sum(outcome.status == "failed" for outcome in outcomes):
         flags.insert(0, f"{pluralise(failed, 'episode')} failed with no answer")
+    return flags
+
+
+def caveats_of(read: RunResults) -> list[str]:
+    """Says what else weakens the score of one run, or of several that are pooled."""
+    flags = trouble_in([result.outcome for _, results in read for result in results])
     unjudged = Counter(who_settles(run.manifest, r) for run, results in read for r in results if r.awaits)
     flags += [f"{pluralise(count, 'answer')} unjudged, until {who}" for who, count in unjudged.items()]
     if labelled := sum(result.by_label for _, results in read for result in results):

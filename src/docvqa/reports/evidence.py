@@ -7,6 +7,7 @@ from docvqa.answers.values import without_thousands
 from docvqa.core.events import Look, Purpose
 from docvqa.core.geometry import Box
 from docvqa.core.questions import Evidence
+from docvqa.core.views import source_view
 from docvqa.storage import Record
 
 
@@ -14,7 +15,7 @@ def evidence_of(record: Record) -> tuple[list[Evidence], Literal["cited", "look"
     if record.cited:
         return list(dict.fromkeys(record.cited)), "cited"
     places = [
-        Evidence(page=look.page, box=_part(look.box, record, look.page))
+        Evidence(page=look.page, box=_part(look))
         for look in record.events
         if isinstance(look, Look) and look.purpose == Purpose.LOOK and look.page is not None
         if record.answer and _holds(look.reply, record.answer)
@@ -22,8 +23,9 @@ def evidence_of(record: Record) -> tuple[list[Evidence], Literal["cited", "look"
     return list(dict.fromkeys(places)), "look"
 
 
-def _part(box: Box | None, record: Record, page: int) -> Box | None:
-    return None if page in record.previews and box == Box.of(record.previews[page].page_size) else box
+def _part(look: Look) -> Box | None:
+    view = source_view(look.picture)
+    return None if view and look.box == Box.of(view.page_size) else look.box
 
 
 def _holds(reply: str, answer: str) -> bool:

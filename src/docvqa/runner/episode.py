@@ -99,13 +99,17 @@ class EpisodeRunner:
                 self.answer = await self._solve()
             except Exception as error:
                 self.problem = self._problem(error)
-            await self._note_text_read()
-            for place in (*self.sample.item.evidence, *self._cited):
-                self._start_preview(place.page)
-            await gather_or_cancel(self._previewing.values())
+            await self.complete_record()
         finally:
             for task in self._previewing.values():
                 task.cancel()
+
+    async def complete_record(self) -> None:
+        """Finds the text that has been read so far, and waits for the previews of the pages."""
+        await self._note_text_read()
+        for place in (*self.sample.item.evidence, *self._cited):
+            self._start_preview(place.page)
+        await gather_or_cancel(map(asyncio.shield, self._previewing.values()))
 
     async def _solve(self) -> Answer:
         services, config, sample = self.services, self.services.config, self.sample

@@ -1,18 +1,22 @@
 """A runtime opens the models, tools, sandbox, pages and text once, for any number of episodes."""
 
+import asyncio
 import logging
 import secrets
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import gettempdir
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from docvqa.benchmarks import Selection
-from docvqa.config.schema import RuntimeConfig
+from docvqa.benchmarks import OneQuestion, Selection
+from docvqa.benchmarks.in_memory import document_files
+from docvqa.config.arguments import FilePath
+from docvqa.config.schema import RunConfig, RuntimeConfig
+from docvqa.core.concurrency import gather_or_cancel
 from docvqa.core.errors import SetupError
 from docvqa.core.events import Event
 from docvqa.core.models import Model, Role, config_key
@@ -25,10 +29,16 @@ from docvqa.models.reply_cache import ReplyCache
 from docvqa.models.s3_links import ImageLinks
 from docvqa.pages import PageStore
 from docvqa.prompts import Prompts
+from docvqa.runner.ask import Asked, answer_from
 from docvqa.runner.episode import EpisodeRunner, Services
 from docvqa.sandbox import ProcessSandbox
+from docvqa.sandbox.program import ProgramSandbox
+from docvqa.scoring import scorer
 from docvqa.storage import Record
 from docvqa.text import TextStore
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +62,8 @@ class Runtime:
         self.config = config
         self.pool = ModelPool()
         self._own_prompts, self._own_models = dict(prompts or {}), dict(models or {})
-        self._resources = Resources({ImageLinks: self.pool.links})
+        programs = ProgramSandbox(config.sandbox, config.private_paths)
+        self._resources = Resources({ImageLinks: self.pool.links, ProgramSandbox: programs})
 
     async def __aenter__(self) -> Self:
         try:
@@ -81,6 +92,20 @@ class Runtime:
         runner = EpisodeRunner(services, sample, trial, on_event)
         await runner.run()
         return runner.record()
+
+    async def ask(
+        self, document: "FilePath | Image | Sequence[FilePath | Image]", question: str, *, trials: int = 1
+    ) -> Asked:
+        """Answers a question about a document, as `docvqa.ask` does. The config's dataset plays no part."""
+        if trials < 1:
+            raise SetupError(f"trials must be 1 or more, and is {trials}.")
+        config = self.config
+        files = await asyncio.to_thread(document_files, document, config.cache_dir)
+        data = OneQuestion(question=question, files=tuple(files))
+        runs = config.output_dir if isinstance(config, RunConfig) else None
+        [sample] = (await asyncio.to_thread(data.load, config.cache_dir, runs)).samples
+        records = await gather_or_cancel(self.run_episode(sample, n + 1) for n in range(trials))
+        return await answer_from(records, sample, scorer(data.scorer), config)
 
     @cached_property
     def selection(self) -> Selection:

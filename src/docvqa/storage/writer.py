@@ -104,10 +104,11 @@ class RunWriter:
     def forget_prompts(self) -> None:
         (self.run.path / PROMPTS).unlink(missing_ok=True)
 
-    def save(self, record: Record) -> Record:
+    def save(self, record: Record, keep_earlier: bool = True) -> Record:
         """Returns the record as it was stored, without secrets."""
         text, stored = self._serialise(record)
-        self.set_aside([record.key])
+        if keep_earlier:
+            self.set_aside([record.key])
         self._write(self.run.episodes.file(record.key), text)
         return self.run.episodes.with_files(stored)
 

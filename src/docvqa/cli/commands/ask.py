@@ -12,7 +12,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from docvqa.api.ask import Asked, answer_of, new_run_id, question_job
+from docvqa.api.ask import answer_of, new_run_id, question_job
 from docvqa.cli.commands import ConfigDir
 from docvqa.cli.output import console, dollars, one_line, printable, tokens
 from docvqa.cli.output.progress import logging_to_screen
@@ -21,6 +21,7 @@ from docvqa.config.arguments import model_choices, share_address
 from docvqa.config.compose import compose_config, load_env_file
 from docvqa.config.schema import Job
 from docvqa.core.errors import SetupError
+from docvqa.runner.ask import Asked
 from docvqa.runner.evaluation import run_evaluation
 from docvqa.runner.scheduler import RunHooks
 

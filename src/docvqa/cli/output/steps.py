@@ -7,9 +7,9 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.syntax import Syntax
 
-from docvqa.api.ask import Place
 from docvqa.cli.output import one_line, printable
 from docvqa.core.events import Event, Look, Observation, Step
+from docvqa.runner.ask import Place
 from docvqa.runner.resume import EpisodeSpec
 from docvqa.runner.scheduler import RunHooks
 from docvqa.storage import Result

@@ -1,0 +1,3 @@
+# @package solver
+# An outside program without the navigator's tools.
+mcp: false

@@ -1,0 +1,143 @@
+"""`docvqa mcp` with the SDK's own client."""
+
+import asyncio
+import base64
+import io
+import json
+import re
+import sys
+from urllib.error import HTTPError
+from urllib.request import urlopen
+
+import pytest
+from mcp import Client, StdioServerParameters
+from mcp.client.stdio import stdio_client
+from PIL import Image
+from reportlab.pdfgen.canvas import Canvas
+from reportlab.platypus import PageBreak, Paragraph, SimpleDocTemplate, Table
+
+from docvqa.core.events import Look
+from tests.agents.test_confinement import until
+from tests.support.lab import colour_of, write_pdf
+
+SETTINGS = ("output_dir=runs", "run_id=run", "ocr=text-layer")
+SQUARE = [1 / 3, 0.375, 2 / 3, 0.625]
+
+
+def over_stdio(lab, *arguments):
+    command = ["-m", "docvqa", "mcp", *arguments, *SETTINGS]
+    server = StdioServerParameters(command=sys.executable, args=command, cwd=lab.folder)
+    return Client(stdio_client(server, errlog=sys.__stderr__))
+
+
+async def text(client, name, **arguments):
+    return (await client.call_tool(name, arguments)).content[0].text
+
+
+async def find_and_view(client):
+    [hit] = json.loads(await text(client, "search", query="sales"))
+    assert hit["page"] == 2 and hit["box"] == pytest.approx([0.1, 0.07, 0.7, 0.105], abs=0.01)
+    _, shown = (await client.call_tool("view_page", {"page": 2, "box": SQUARE})).content
+    image = Image.open(io.BytesIO(base64.b64decode(shown.data)))
+    assert colour_of(image.resize((1, 1), Image.Resampling.BOX)) == "red"
+
+
+def check_record(lab):
+    record = lab.saved().episodes.read(("question", 1))
+    [look] = [event for event in record.events if isinstance(event, Look)]
+    assert (look.page, look.box.rounded()) == (1, (200, 300, 400, 500))
+    assert [place.page for place in record.read] == list(record.previews) == [1]
+    return record
+
+
+@pytest.fixture(autouse=True)
+def report(lab):
+    write_pdf(lab.folder / "report.pdf", "The yearly report of Acme", "Sales rose to 412 units in the year")
+
+
+async def test_over_stdio_a_session_is_a_run(lab):
+    async with over_stdio(lab, "report.pdf") as client:
+        tools = (await client.list_tools()).tools
+        assert [tool.name for tool in tools] == [
+            "outline",
+            "search",
+            "grep",
+            "page_text",
+            "table",
+            "view_page",
+        ]
+        assert all(tool.description and tool.annotations.read_only_hint for tool in tools)
+        await find_and_view(client)
+        mistakes = [
+            ("page_text", {"page": 0}, "from 1 to 2"),
+            ("view_page", {"page": 3}, "from 1 to 2"),
+            ("view_page", {"page": 1, "box": [10, 10, 200, 200]}, "fractions"),
+            ("view_page", {"page": 1, "box": [0.5, 0, 0.2, 1]}, "empty"),
+            ("page_text", {"page": "../.env"}, "integer"),
+            ("page_text", {"page": 1, "offset": -1}, "offset"),
+            ("grep", {"pattern": "("}, "regular expression"),
+            ("grep", {"pattern": "a" * 9000}, "characters"),
+            ("search", {}, "query"),
+            ("open", {}, "The tools are"),
+        ]
+        for name, arguments, cause in mistakes:
+            result = await client.call_tool(name, arguments)
+            assert result.is_error and cause in result.content[0].text
+    assert check_record(lab).status == "answered" and not lab.saved().set_aside.outcomes()
+
+
+@pytest.mark.parametrize("end", [pytest.param("terminate", marks=pytest.mark.real), "kill"])
+async def test_over_http_the_address_is_secret_and_a_kill_loses_nothing(lab, end):
+    server = lab.start("mcp", "report.pdf", "--port", "0", *SETTINGS)
+    url = server.stdout.readline().strip()
+    async with Client(url) as client:
+        await find_and_view(client)
+    with pytest.raises(HTTPError, match="404"):
+        await asyncio.to_thread(urlopen, re.sub(r"/[^/]+/mcp", "/mcp", url), b"{}")
+    until(lambda: [outcome.looks for outcome in lab.saved().episodes.outcomes()] == [1])
+    getattr(server, end)()
+    assert server.wait(60) == (0 if end == "terminate" else -9)
+    check_record(lab)
+
+
+async def test_a_collection_and_a_long_reply_in_parts(lab):
+    (folder := lab.folder / "files").mkdir()
+    (lab.folder / "report.pdf").rename(folder / "a.pdf")
+    pdf = Canvas(str(folder / "b.pdf"), pagesize=(900, 4000))
+    for row in range(150):
+        pdf.drawString(30, 3950 - 26 * row, f"Berth {row:03} is free " + "and it is long enough " * 4)
+    pdf.save()
+    async with over_stdio(lab, "files") as client:
+        assert "3 pages" in client.instructions
+        [hit] = json.loads(await text(client, "grep", pattern="berth 149"))
+        assert (hit["page"], hit["file"], hit["file_page"]) == (3, "b.pdf", 1)
+        files = [entry for entry in json.loads(await text(client, "outline")) if entry["kind"] == "file"]
+        assert [(entry["text"], entry["page"]) for entry in files] == [("a.pdf", 1), ("b.pdf", 3)]
+        parts = [await text(client, "page_text", page=3)]
+        while more := re.search(r"offset=(\d+)", parts[-1]):
+            parts.append(await text(client, "page_text", page=3, offset=int(more[1])))
+    assert len(parts) > 1 and max(map(len, parts)) < 8200
+    assert re.findall(r"Berth (\d+)", "".join(parts)) == [f"{row:03}" for row in range(150)]
+
+
+async def test_a_table_has_its_page_and_box_as_the_client_counts_them(lab):
+    rows = [["Port", "2023", "2024"], ["Oslo", "12", "14"], ["Riga", "7", "9"], ["Cork", "3", "5"]]
+    grid = Table(rows, colWidths=120, style=[("GRID", (0, 0), (-1, -1), 1, "black")])
+    SimpleDocTemplate(str(lab.folder / "ports.pdf")).build([Paragraph("Ships"), PageBreak(), grid])
+    async with over_stdio(lab, "ports.pdf") as client:
+        [table] = json.loads(await text(client, "table", page=2))
+        assert await text(client, "table", page=1) == "[]"
+    assert (table["page"], [table["columns"], *table["rows"]]) == (2, rows)
+    assert table["box"] == pytest.approx([0.2, 0.09, 0.7, 0.18], abs=0.1)
+
+
+def test_a_session_without_a_call_or_a_document_leaves_no_run(lab):
+    server = lab.start("mcp", "report.pdf", "--port", "0", *SETTINGS)
+    assert server.stdout.readline()
+    server.terminate()
+    assert server.wait(60) == 0
+    (lab.folder / "broken.pdf").write_text("no PDF")
+    for name, cause in [("absent.pdf", "no file or folder"), ("broken.pdf", "Cannot read")]:
+        done = lab.command("mcp", name, *SETTINGS)
+        assert done.returncode and cause in done.stderr and not done.stdout
+    assert list((lab.folder / "runs").iterdir()) == []
