@@ -6,6 +6,8 @@ tools:
   look: {_target_: docvqa.tools.LookAtImages}
   outline: {_target_: docvqa.tools.DocumentMap, max_characters: 4000}
   grep: {_target_: docvqa.tools.Grep}
+  files: {_target_: docvqa.tools.Files}
+  file_map: {_target_: docvqa.tools.FileMap}
   figures: {_target_: docvqa.tools.Figures}
   table: {_target_: docvqa.tools.Tables}
   overview: {_target_: docvqa.tools.Overview, role: null, page_pixels: 240000, sheet_pixels: 2600000}

@@ -34,15 +34,18 @@ class OcrProgress:
     failures: list[str] = field(default_factory=list)
 
 
-async def fill_text_cache(config: RunConfig, changed: Callable[[OcrProgress], None]) -> OcrProgress:
+async def open_for_reading(config: RunConfig, resources: Resources) -> tuple[PageStore, TextStore]:
+    text = TextStore(config.ocr, config.cache_dir, config.uses)
+    await text.open(resources)
     # No page is wanted again once it has been read.
     megabytes = min(config.pages.memory_cache_mb, _MEGABYTES_A_PAGE * config.ocr.pages_at_once)
     pages = config.pages.model_copy(update={"memory_cache_mb": megabytes})
+    return open_pages(config.model_copy(update={"pages": pages}), resources), text
+
+
+async def fill_text_cache(config: RunConfig, changed: Callable[[OcrProgress], None]) -> OcrProgress:
     async with Resources() as resources:
-        text = TextStore(config.ocr, config.cache_dir, config.uses)
-        await text.open(resources)
-        store = open_pages(config.model_copy(update={"pages": pages}), resources)
-        return await _fill(config, store, text, changed)
+        return await _fill(config, *await open_for_reading(config, resources), changed)
 
 
 async def _fill(

@@ -11,6 +11,7 @@ from string import ascii_uppercase
 from typing import Annotated
 
 from docvqa.benchmarks.base import Benchmark, Listing
+from docvqa.benchmarks.collection import written_folders
 from docvqa.benchmarks.filters import Name, required
 from docvqa.benchmarks.json_rows import Problem
 from docvqa.benchmarks.many_files import FileStarts, for_each_file
@@ -25,17 +26,6 @@ from docvqa.util.files import safe_name, short_hash
 log = logging.getLogger(__name__)
 
 _MOST_PROBLEMS = 100
-_CACHE_FOLDERS = (
-    "ask",
-    "converted",
-    "downloads-v1",
-    "generated",
-    "hub-v1",
-    "inputs",
-    "replies",
-    "tables-v1",
-    "text-v2",
-)
 
 
 class Local(Benchmark):
@@ -64,7 +54,7 @@ class Local(Benchmark):
         path = on_disk(self.path.expanduser().absolute())
         root = on_disk(self.root.expanduser().absolute()) if self.root else path.parent
         entries = _entries(path, self.sheet)
-        without = (path, *_written_folders(self, cache_dir))
+        without = (path, *written_folders(cache_dir, self._output_dir, self.name))
 
         @cache
         def document(names: tuple[str, ...]) -> FileDocument:
@@ -91,12 +81,6 @@ class Local(Benchmark):
         if self.scorer == "anls" and any(sample.item.options for sample in samples):
             log.warning("anls gives credit to a wrong option that looks alike. data.scorer=value does not.")
         return Listing(samples, finish=finish)
-
-
-def _written_folders(benchmark: Benchmark, cache_dir: Path) -> list[Path]:
-    """Lists where runs write. The cache's own folders are named too, for a document that is `cache_dir`."""
-    inner = [cache_dir / name for name in (*_CACHE_FOLDERS, safe_name(benchmark.name))]
-    return [folder.absolute() for folder in (benchmark._output_dir, cache_dir, *inner) if folder]
 
 
 def _entries(path: Path, sheet: str | None) -> list[LocalQuestion]:
@@ -181,5 +165,7 @@ class OneQuestion(Benchmark):
                 )
         doc_id = f"{files[0].name}-{short_hash([str(path) for path in files])}"
         item = Item(id="question", doc_id=doc_id, text=self.question.strip())
-        document = FileDocument(doc_id, files, self.max_pages, without=_written_folders(self, cache_dir))
+        document = FileDocument(
+            doc_id, files, self.max_pages, without=written_folders(cache_dir, self._output_dir)
+        )
         return Listing([Sample(item, document)])

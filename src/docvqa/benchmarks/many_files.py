@@ -81,7 +81,8 @@ class FileStarts:
         starts, start = [], 0
         with closing(PageRenderer(PagesConfig(), self._cache_dir, self._cache_dir)) as renderer:
             try:
-                for file in renderer.files(document, document.snapshot()):
+                catalog = renderer.catalog_of(document)
+                for file in renderer.open(document, document.snapshot(), catalog):
                     starts.append((file.path, start))
                     start += len(file.pages)
             except PageError as error:

@@ -19,6 +19,7 @@ COMMANDS = {
     "compare": "Is A better than B? The paired difference, its interval, p-value and what flipped.",
     "iter-stats": "Turns, looks, and the share of episodes that hit their own cap.",
     "ocr": "Fill the text cache ahead of a run. The same command resumes.",
+    "index": "Read and index a folder ahead of questions about it. The same command updates it.",
     "needles": "Write dense pages with known answers, for data=local.",
     "score": "Score a finished run again, or someone else's submission, without solving anything.",
     "submit": "Vote across trials, runs and files, and write the benchmark's submission.",

@@ -140,6 +140,18 @@ class Table:
     caption: str | None
 
 
+class FileHit(NamedTuple):
+    """A file that a query finds: its name, its first page in the document and its number of pages."""
+
+    name: str
+    first_page: int
+    pages: int
+
+
+FileChoice = str | Sequence[str] | None
+"""Some of a document's files, each by its name, its folder or a glob. None is all of them."""
+
+
 class DocumentText(Protocol):
     """A document's text, which is read on first use. Its page numbers and boxes are those of its views.
 
@@ -156,6 +168,13 @@ class DocumentText(Protocol):
     def file_of(self, page: int) -> tuple[str, int] | None:
         """Returns the name of a page's file and its number there, from 1, if there are several files."""
 
+    def copies_of(self, page: int) -> list[str]:
+        """Returns the names of the other files that are the same as a page's own."""
+
+    @property
+    def file_count(self) -> int:
+        """The number of the user's files that it is made of, or 1."""
+
     async def page_texts(self, pages: Sequence[int] | None = None) -> list[str]:
         """Returns the text of those pages, or of all, and waits for no others."""
 
@@ -165,13 +184,17 @@ class DocumentText(Protocol):
     async def search(self, query: str, k: int) -> list[Hit]:
         """Ranks short passages by BM25."""
 
-    async def search_pages(self, query: str, k: int) -> list[Hit]:
-        """Ranks pages, and gives each with its best paragraph or table."""
+    async def search_pages(self, query: str, k: int, files: FileChoice = None) -> list[Hit]:
+        """Ranks pages as the retriever does, and gives each with its best paragraph or table."""
 
-    async def grep(self, pattern: str) -> list[Hit]: ...
+    async def grep(self, pattern: str, files: FileChoice = None, most: int | None = None) -> list[Hit]:
+        """Finds the blocks that match, and stops at `most`."""
 
-    async def outline(self) -> Outline:
-        """Surveys the document's structure, and waits for no OCR."""
+    async def files(self, query: str, k: int) -> list[FileHit]:
+        """Ranks the files by their names, their text and their dates. Copies come once."""
+
+    async def outline(self, file: str | None = None) -> Outline:
+        """Surveys the structure of the document or of one of its files, and waits for no OCR."""
 
     async def tables(self, page: int) -> list[Table]:
         """Returns a page's tables. One that began earlier has the columns and caption of its first page."""

@@ -17,6 +17,7 @@ class Feature(StrEnum):
 
     SANDBOX = "sandbox"
     TEXT = "text"  # OCR and search.
+    PAGE_SEARCH = "page_search"  # Ranking pages, which the retriever does.
     CROPS = "crops"  # Access to parts of pages.
     DISPLAY = "display"  # Pixels in the reasoner's own context.
     TOOL_CALLS = "tool_calls"

@@ -3,9 +3,9 @@
 import hashlib
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from docvqa.core.errors import PageError
 from docvqa.core.geometry import Size
 from docvqa.pages.folders import Entries, is_glob, on_disk, stamp_of
 from docvqa.util.caches import LruCache
+from docvqa.util.files import short_hash
 from docvqa.util.strings import join_truncated
 
 IMAGE_FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "BMP", "GIF", "JPEG2000", "PPM", "AVIF")
@@ -23,7 +24,11 @@ _PAGE_MAGIC = re.compile(
     rb"%PDF-|\x89PNG|\xff\xd8\xff|II[*+]\0|MM\0[*+]|RIFF....WEBP|BM....\0\0|GIF8[79]a|....jP  |....ftypavi",
     re.DOTALL,
 )
-_digests: LruCache[str] = LruCache(32_768)
+MOST_FILES = 100_000
+# So few images are taken for the pages of one document, which must not be read without one of them.
+_IMAGES_OF_ONE_DOCUMENT = 20
+Stamp = tuple[int, int, int]
+_digests: LruCache[str] = LruCache(2 * MOST_FILES)
 
 
 class _Contents(NamedTuple):
@@ -49,6 +54,8 @@ class FileDocument:
     subfolders: bool = True
     unavailable: str | None = None
     """Why its files could not be fetched, which any use of it then raises."""
+    is_lenient: bool = False
+    """Whether it goes on past a file that cannot be opened even if it is a few images."""
     _known: dict[Path, _Contents] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -64,12 +71,36 @@ class FileDocument:
                 cause = "the folder holds no PDF or image" if path.is_dir() else "it matches no PDF or image"
                 raise PageError(f"Cannot read {path}: {cause}.")
             found += contents.files if contents else [path]
+        if len(found) > MOST_FILES:
+            raise PageError(
+                f"{self.id} has {len(found):,} files, and the limit is {MOST_FILES:,}. Name fewer."
+            )
         return found
+
+    @cached_property
+    def place(self) -> str:
+        """Names its paths, wherever a command is run. It stays the same when a folder's files change."""
+        return short_hash([str(on_disk(path).resolve()) for path in self.paths])
+
+    def may_lack(self, paths: Sequence[Path]) -> set[Path]:
+        """Returns those of its files that it can do without: the ones that a collection's folders hold."""
+        is_few_images = len(paths) <= _IMAGES_OF_ONE_DOCUMENT and not any(map(is_paged, paths))
+        return set() if is_few_images and not self.is_lenient else set(paths) - set(map(on_disk, self.paths))
 
     def snapshot(self) -> Snapshot:
         # Every file holds a page at least, so files past `max_pages` cannot matter.
         paths = tuple(self.files()[: self.max_pages])
-        return Snapshot(paths, tuple(map(file_digest, paths)), (str(self.max_pages),))
+
+        def digest(path: Path) -> str:
+            try:
+                return file_digest(path)
+            except PageError:
+                if path not in self.may_lack(paths):
+                    raise
+                # Opening it fails in the same way, and names it.
+                return hashlib.sha256(path.name.encode(errors="replace")).hexdigest()
+
+        return Snapshot(paths, tuple(map(digest, paths)), (str(self.max_pages),))
 
     def skipped(self) -> str | None:
         """Returns a sentence that names what its folders and globs hold besides pages."""
@@ -88,7 +119,7 @@ class FileDocument:
         with reading(path):
             if not (path.is_dir() or is_glob(path)):
                 return None
-            entries = Entries(path, self.without, self.subfolders)
+            entries = Entries(path, self.without, self.subfolders, 10 * MOST_FILES)
             files, skipped = [], []
             for entry in sorted(entries.paths, key=lambda entry: [*map(_natural, entry.parts)]):
                 if self._takes(entry):
@@ -131,7 +162,25 @@ def file_digest(path: Path) -> str:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
     with reading(path):
-        return _digests.get((path.absolute(), stamp_of(path)), hashed)
+        return _digests.get((str(path.absolute()), stamp_of(path)), hashed)
+
+
+def remember_digest(absolute_path: str, stamp: Stamp, digest: str) -> None:
+    _digests.get((absolute_path, stamp), lambda: digest)
+
+
+def known_stamp(path: Path, digest: str) -> Stamp | None:
+    """Returns the file's stamp, if its content still has that digest."""
+    with suppress(PageError, OSError):
+        stamp = stamp_of(path)
+        if file_digest(path) == digest:
+            return stamp
+    return None
+
+
+def is_paged(path: Path) -> bool:
+    """Whether it is named as a PDF or an Office file, each of which is a document by itself."""
+    return path.suffix.lower() == ".pdf" or bool(OFFICE_SUFFIX.fullmatch(path.suffix))
 
 
 def require_unchanged(path: Path, digest: str) -> None:

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import islice
 from pathlib import Path
 
 from docvqa.core.errors import PageError
@@ -50,7 +51,7 @@ class Entries:
     `subfolders`, so are the subfolders of a folder, and `**` follows no link.
     """
 
-    def __init__(self, path: Path, without: Sequence[Path], subfolders: bool) -> None:
+    def __init__(self, path: Path, without: Sequence[Path], subfolders: bool, most: int) -> None:
         self._without = {folder.resolve() for folder in without}
         self._subfolders = subfolders
         self._stamps: dict[Path, tuple[int, int, int]] = {}
@@ -61,7 +62,9 @@ class Entries:
             pattern = [_folded(part) for part in path.relative_to(base).parts]
         if pattern[-1] == "**":
             pattern.append("*")
-        self.paths = list(dict.fromkeys(self._matches(base, pattern)))
+        self.paths = list(dict.fromkeys(islice(self._matches(base, pattern), most + 1)))
+        if len(self.paths) > most:
+            raise PageError(f"Cannot read {path}: it has over {most:,} entries. Name fewer.")
 
     def is_current(self) -> bool:
         """Whether every folder that was read is still as it was."""

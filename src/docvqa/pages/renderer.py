@@ -6,7 +6,8 @@ A page is decoded and cut in one job, so pages in use number no more than the th
 import hashlib
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext, suppress
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
@@ -22,21 +23,26 @@ from docvqa.core.models import EncodedImage, ImageLimits
 from docvqa.core.settings import Settings
 from docvqa.core.views import Edited, View
 from docvqa.pages import render_view
+from docvqa.pages.catalog import Catalog, Layout, PdfLayout
 from docvqa.pages.encoding import JPEG_MAX_SIDE, encode_at, fitted, refuse_empty, saved
-from docvqa.pages.files import file_digest, reading
+from docvqa.pages.files import FileDocument, file_digest, is_paged, reading
 from docvqa.pages.images import ImagePage, image_pages
 from docvqa.pages.office import as_pdfs
 from docvqa.pages.own_cache import writable
 from docvqa.pages.rasters import DiskRaster, MemoryRaster, Raster, Strip, rgb
 from docvqa.util.caches import LruCache
+from docvqa.util.exhaustion import exhaustion
 from docvqa.util.files import write_atomic
 
 if TYPE_CHECKING:
+    from docvqa.pages.pdf.file import PdfPages
     from docvqa.pages.pdf.page import PdfPage
     from docvqa.pages.pdf.pool import PdfPool
 
 Page: TypeAlias = "ImagePage | PdfPage"
 
+MOST_PAGES = 2_000_000
+_BLANK_PAGE = 1224, 1584
 _MAX_SIDE = 1_000_000
 _MAX_BUILT_PIXELS = 100_000_000
 _MAX_PREVIEW_REDUCTION = 4
@@ -87,11 +93,16 @@ class PagesConfig(Settings):
 
 
 class OpenFile(NamedTuple):
-    """A file as the user has it. Its pages may be those of the PDF that it was converted to."""
+    """A file as the user has it. Its pages may be those of the PDF that it was converted to.
+
+    `problem` says why it could not be opened. It then has one page, any use of which raises that.
+    """
 
     path: Path
     digest: str
-    pages: list[Page]
+    pages: Sequence[Page]
+    sizes: Sequence[Size]
+    problem: str | None = None
 
 
 class PageRenderer:
@@ -115,29 +126,46 @@ class PageRenderer:
             if self._pdfs:
                 self._pdfs.close()
 
-    def files(self, document: Document, snapshot: Snapshot) -> list[OpenFile]:
+    def open(self, document: Document, snapshot: Snapshot, catalog: Catalog | None) -> list[OpenFile]:
         """Finds the pages of each of a snapshot's files, up to the document's `max_pages`."""
-        pdfs, room = as_pdfs(snapshot, self._cache_dir), document.max_pages
-        files = []
+        layouts = catalog.layouts if catalog else {}
+        optional = document.may_lack(snapshot.paths) if isinstance(document, FileDocument) else set()
+        # This converts them in batches. One that fails is tried again alone, and named then.
+        with suppress(PageError) if optional else nullcontext():
+            as_pdfs(snapshot, self._cache_dir)
+        files, count = [], 0
         for path, digest in zip(snapshot.paths, snapshot.digests, strict=True):
-            if room == 0:
+            if count == document.max_pages:
                 break
-            if path in pdfs:
-                pages = self._pages_of(pdfs[path], file_digest(pdfs[path])[:32], room)
-            else:
-                pages = self._pages_of(path, digest[:32], room)
-            for page in pages:
-                self._refuse_oversized(page)
-            files.append(OpenFile(path, digest, pages))
-            if room is not None:
-                room -= len(pages)
-        if not any(file.pages for file in files):
+            try:
+                files.append(
+                    self._file(path, digest, document.max_pages and document.max_pages - count, layouts)
+                )
+            except PageError as error:
+                if path not in optional or self._closed or exhaustion(error):
+                    raise
+                pages = self._pdf_pages(path, PdfLayout(digest[:32], [(_BLANK_PAGE, False, 1)]), str(error))
+                files.append(OpenFile(path, digest, pages, pages.sizes, str(error)))
+            count += len(files[-1].pages)
+            if count > MOST_PAGES:
+                raise PageError(
+                    f"{document.id} has over {MOST_PAGES:,} pages, which is the limit. Name fewer files."
+                )
+        if not count:
             raise PageError(f"Document {document.id!r} has no pages.")
-        firsts = [page for file in files for page in file.pages[:1]]
+        firsts = [file.pages[0] for file in files if file.pages]
         stand_ins = [None if isinstance(page, ImagePage) else page.stand_in for page in firsts]
         if all(stand_ins):
             raise PageError(stand_ins[0])
+        if catalog and files[1:] and (optional or any(map(is_paged, snapshot.paths))):
+            catalog.save(snapshot)
         return files
+
+    def catalog_of(self, document: Document) -> Catalog | None:
+        """Loads what is known of the document's files, which spares its snapshot the reading of them."""
+        if isinstance(document, FileDocument) and not document.max_pages:
+            return Catalog(document, self._cache_dir)
+        return None
 
     def is_large(self, page: Page) -> bool:
         return math.prod(page.size) > self._config.stream_megapixels * 1e6
@@ -215,15 +243,44 @@ class PageRenderer:
             write_atomic(path, data)
         return path.name
 
-    def _pages_of(self, path: Path, digest: str, limit: int | None) -> list[Page]:
+    def _file(self, path: Path, digest: str, limit: int | None, layouts: dict[str, Layout]) -> OpenFile:
+        converted = as_pdfs(Snapshot((path,), (digest,)), self._cache_dir).get(path)
+        source, own = (converted, file_digest(converted)[:32]) if converted else (path, digest[:32])
+        layout = layouts.get(digest)
+        # A PDF that was converted again is another one.
+        if limit or layout is None or (isinstance(layout, PdfLayout) and layout.digest != own):
+            layout = layouts[digest] = self._layout(source, own, limit)
+        if isinstance(layout, PdfLayout):
+            pdf = self._pdf_pages(source, layout)
+            file = OpenFile(path, digest, pdf, pdf.sizes)
+        else:
+            images = [ImagePage(path, own, *frame) for frame in layout]
+            file = OpenFile(path, digest, images, [image.size for image in images])
+        for size in dict.fromkeys(file.sizes):
+            self._refuse_oversized(source, size)
+        return file
+
+    def _layout(self, path: Path, digest: str, limit: int | None) -> Layout:
         with reading(path), path.open("rb") as file:
             head = file.read(1024)
         # A PDF may start with stray text, whereas an image that mentions one has binary data first.
         before, found, _ = head.partition(b"%PDF-")
         if not found or b"\0" in before:
-            return list(islice(image_pages(path, digest), limit))
+            return [
+                (page.size, page.frame, page.format, page.mode, page.orientation, page.plain, page.stretched)
+                for page in islice(image_pages(path, digest), limit)
+            ]
 
-        from docvqa.pages.pdf.page import pdf_pages
+        from docvqa.pages.pdf.file import layout_of
+
+        return layout_of(path, digest, limit, self._pool(path))
+
+    def _pdf_pages(self, path: Path, layout: PdfLayout, stand_in: str | None = None) -> "PdfPages":
+        from docvqa.pages.pdf.file import PdfPages
+
+        return PdfPages(path, layout, self._pool(path), stand_in)
+
+    def _pool(self, path: Path) -> "PdfPool":
         from docvqa.pages.pdf.pool import PdfPool
 
         config = self._config
@@ -231,13 +288,13 @@ class PageRenderer:
             if self._closed:
                 raise PageError(f"Stopped reading {path}: the run is ending.")
             self._pdfs = self._pdfs or PdfPool(config.pdf_workers, config.pdf_timeout, config.pdf_memory_mb)
-        return list(pdf_pages(path, digest, limit, self._pdfs))
+            return self._pdfs
 
-    def _refuse_oversized(self, page: Page) -> None:
-        (width, height), limit = page.size, self._config.max_megapixels
+    def _refuse_oversized(self, path: Path, size: Size) -> None:
+        (width, height), limit = size, self._config.max_megapixels
         if width * height > limit * 1e6:
             raise PageError(
-                f"{page.path} has a page of {width}x{height} pixels ({width * height / 1e6:.1f} megapixels), "
+                f"{path} has a page of {width}x{height} pixels ({width * height / 1e6:.1f} megapixels), "
                 f"over the limit of {limit:g}. Raise pages.max_megapixels to read it."
             )
 

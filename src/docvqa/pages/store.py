@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import accumulate, groupby
+from itertools import accumulate, chain, count, groupby
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -20,21 +20,27 @@ from docvqa.core.errors import PageError, ToolError
 from docvqa.core.geometry import Box
 from docvqa.core.models import EncodedImage, ImageLimits
 from docvqa.core.views import Edited, Picture, View
+from docvqa.pages.catalog import Catalog
 from docvqa.pages.encoding import encode_image
-from docvqa.pages.files import FileDocument
+from docvqa.pages.files import FileDocument, is_paged
 from docvqa.pages.images import ImagePage
 from docvqa.pages.layout import Layer
 from docvqa.pages.pdf.fair_queue import FairQueue
 from docvqa.pages.renderer import OpenFile, Page, PageRenderer, PagesConfig
-from docvqa.util.caches import AsyncLruCache
-from docvqa.util.files import remove_abandoned
-from docvqa.util.strings import well_formed
+from docvqa.util.caches import AsyncLruCache, LruCache
+from docvqa.util.files import remove_abandoned, short_hash
+from docvqa.util.groups import group_by
+from docvqa.util.strings import join_truncated, pluralise, well_formed
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
 _REMEMBERED_PAGES = 20_000
+_REMEMBERED_CATALOGS = 8
+_PROBLEMS_SHOWN = 20
+# Up to so many images may be the scans of one book.
+_IMAGES_OF_A_BOOK = 1000
 _ENCODED_BYTES = 32_000_000
 _REMEMBERED_WORDS = 60_000
 
@@ -54,6 +60,7 @@ class PageStore:
         self._documents: AsyncLruCache[OpenDocument] = AsyncLruCache(
             _REMEMBERED_PAGES, lambda doc: len(doc.views)
         )
+        self._catalogs: LruCache[Catalog | None] = LruCache(_REMEMBERED_CATALOGS)
         self._encoded: AsyncLruCache[EncodedImage] = AsyncLruCache(
             _ENCODED_BYTES, lambda image: len(image.data)
         )
@@ -77,10 +84,22 @@ class PageStore:
 
     async def open(self, document: Document) -> "OpenDocument":
         """Opens the document as it is now, and decodes nothing. A bad file raises `PageError`."""
-        snapshot = await self._run("open", document.snapshot)
+
+        def listed() -> tuple[Catalog | None, Snapshot]:
+            # Once a process, since the digests that a catalog brings are then remembered.
+            place = document.place if isinstance(document, FileDocument) else None
+            catalog = self._catalogs.get(
+                (place, document.max_pages), lambda: self._renderer.catalog_of(document)
+            )
+            return catalog, document.snapshot()
+
+        catalog, snapshot = await self._run("open", listed)
 
         def opened() -> OpenDocument:
-            files = self._renderer.files(document, snapshot)
+            files = self._renderer.open(document, snapshot, catalog)
+            if problems := [file.problem for file in files if file.problem]:
+                left_out = pluralise(len(problems), "file")
+                log.warning("Going on without %s. %s", left_out, join_truncated(problems, _PROBLEMS_SHOWN))
             if isinstance(document, FileDocument) and (skipped := document.skipped()):
                 log.warning("%s", skipped)
             return OpenDocument(document, snapshot, files, self)
@@ -96,6 +115,20 @@ class PageStore:
         return await asyncio.wrap_future(self._pdf_queue.submit(page.digest, page.index, charged(job)))
 
 
+class _AllPages:
+    """The pages of all of a document's files, in order."""
+
+    def __init__(self, document: "OpenDocument") -> None:
+        self._files, self._starts = document.files, document.starts
+
+    def __len__(self) -> int:
+        return self._starts[-1] + len(self._files[-1].pages)
+
+    def __getitem__(self, index: int) -> Page:
+        position = bisect_right(self._starts, index) - 1
+        return self._files[position].pages[index - self._starts[position]]
+
+
 class OpenDocument:
     """Implements `Pages` for one snapshot of a document. It holds no file open, so it needs no closing."""
 
@@ -105,24 +138,68 @@ class OpenDocument:
         self.document, self.snapshot, self.files = document, snapshot, files
         self.state = SharedState()
         self.starts = list(accumulate((len(file.pages) for file in files[:-1]), initial=0))
-        self._pages = [page for file in files for page in file.pages]
-        self.views: Sequence[View] = tuple(View(index, page.size) for index, page in enumerate(self._pages))
+        self._pages = _AllPages(self)
+        self.views: Sequence[View] = tuple(map(View, count(), chain.from_iterable(f.sizes for f in files)))
         self._store, self._renderer = store, store._renderer
+        self._parts: LruCache[OpenDocument] = LruCache(_REMEMBERED_PAGES, lambda part: len(part.views))
 
     @cached_property
     def sources(self) -> tuple[SourceFile, ...]:
         """Its files, named from the folder that they share, if it is several files of the user's."""
         if len(self.files) < 2 or not isinstance(self.document, FileDocument):
             return ()
-        folder = os.path.commonpath([file.path.absolute().parent for file in self.files])
+        paths = [file.path.absolute() for file in self.files]
+        shared = len(Path(os.path.commonpath(list({path.parent for path in paths}))).parts)
         return tuple(
-            SourceFile(well_formed(file.path.absolute().relative_to(folder).as_posix()), len(file.pages))
-            for file in self.files
+            SourceFile(well_formed("/".join(path.parts[shared:])), len(file.pages))
+            for path, file in zip(paths, self.files, strict=True)
         )
+
+    @cached_property
+    def names(self) -> tuple[SourceFile, ...]:
+        """A name for each of its files, even if it has only one."""
+        return self.sources or tuple(SourceFile(well_formed(f.path.name), len(f.pages)) for f in self.files)
+
+    @cached_property
+    def is_collection(self) -> bool:
+        """Whether it is several documents, and not the pages of one."""
+        is_many = len(self.files) > _IMAGES_OF_A_BOOK
+        return bool(self.sources) and (is_many or any(is_paged(file.path) for file in self.files))
+
+    @property
+    def place(self) -> str:
+        """Names where it is, and stays the same when its files change."""
+        own = self.document
+        return own.place if isinstance(own, FileDocument) else short_hash([own.id, str(self.files[0].path)])
+
+    @cached_property
+    def copies(self) -> dict[str, list[int]]:
+        """The positions of the files that have each digest."""
+        return group_by(range(len(self.files)), lambda position: self.files[position].digest)
+
+    @cached_property
+    def unopened(self) -> dict[int, PageError]:
+        """The pages that stand for files that could not be opened."""
+        files = zip(self.starts, self.files, strict=True)
+        return {start: PageError(file.problem) for start, file in files if file.problem}
+
+    def part(self, position: int) -> "OpenDocument":
+        """Returns one of its files as a document by itself."""
+        file = self.files[position]
+
+        def opened() -> OpenDocument:
+            document = FileDocument(self.names[position].name, [file.path])
+            return OpenDocument(document, Snapshot((file.path,), (file.digest,)), [file], self._store)
+
+        return self._parts.get(position, opened) if self.files[1:2] else self
+
+    def position_of(self, index: int) -> int:
+        """Returns the position, among its files, of the one that holds a page."""
+        return bisect_right(self.starts, index) - 1
 
     def file_of(self, index: int) -> tuple[OpenFile, int]:
         """Returns the file that holds a page, and the page's index there."""
-        position = bisect_right(self.starts, index) - 1
+        position = self.position_of(index)
         return self.files[position], index - self.starts[position]
 
     def page_key(self, index: int) -> str:
@@ -192,7 +269,7 @@ class OpenDocument:
         bookmarks: list[Landmark] = []
         labels: dict[int, str] = {}
         for file, start in zip(self.files, self.starts, strict=True):
-            if start < pages and not isinstance(first := file.pages[0], ImagePage):
+            if start < pages and not file.problem and not isinstance(first := file.pages[0], ImagePage):
                 marks, own = await self._store._run_on(first, first.contents)
                 bookmarks += [replace(m, page=start + m.page) for m in marks if m.page < len(file.pages)]
                 labels |= {start + n: label for n, label in enumerate(own[: len(file.pages)]) if label}

@@ -20,13 +20,15 @@ def as_asked_now(
     Every shard rewrites the run's questions, so each checks them all. It reads only its own documents.
     """
     asked = {}
+    # The questions on a collection share one document.
+    known: dict[int, str] = {}
     for sample in samples:
         if not (earlier := then.asked.get(sample.item.id)):
             continue
         try:
-            digests = (
-                (sample.document.snapshot().digest,) if sample.item.id in mine else earlier.documents[:1]
-            )
+            if sample.item.id in mine and id(sample.document) not in known:
+                known[id(sample.document)] = sample.document.snapshot().digest
+            digests = (known[id(sample.document)],) if sample.item.id in mine else earlier.documents[:1]
         except PageError:
             # A document that is no longer at hand has not changed, and its finished episodes stand.
             digests = ()

@@ -70,9 +70,7 @@ def check_operation(op: Crop | Resize, size: Size, max_pixels: int) -> None:
 class PictureValidator:
     def __init__(self, pages: Pages | None, config: SandboxConfig) -> None:
         self._pages, self._config = pages, config
-        self._known_pages = (
-            {(view.page, view.page_size) for view in pages.views} if pages is not None else set()
-        )
+        self._given_pages: set[tuple[int, Size]] = set()
         self._given: set[Picture] = set()
         self._edited_pixels = 0
 
@@ -90,7 +88,7 @@ class PictureValidator:
         _ = self.pages
         if picture in self._given:
             return picture
-        if isinstance(picture, Edited) or (picture.page, picture.page_size) not in self._known_pages:
+        if isinstance(picture, Edited) or not self._is_of_a_page(picture):
             raise ToolError("That image is not one of this document's.")
         try:
             check_view(picture, self._config.max_image_pixels)
@@ -109,11 +107,16 @@ class PictureValidator:
             raise ToolError("No more edited images can be sent (sandbox.max_edited_pixels). Use plain crops.")
         self._edited_pixels += math.prod(size)
 
+    def _is_of_a_page(self, view: View) -> bool:
+        views = self.pages.views
+        is_own = 0 <= view.page < len(views) and views[view.page].page_size == view.page_size
+        return is_own or (view.page, view.page_size) in self._given_pages
+
     def _give(self, value: Any) -> Picture:
         if not isinstance(value, Picture):
             raise TypeError(f"A {type(value).__name__} cannot be sent to the REPL.")
         self._given.add(value)
         if view := source_view(value):
             self._given.add(view)
-            self._known_pages.add((view.page, view.page_size))
+            self._given_pages.add((view.page, view.page_size))
         return value

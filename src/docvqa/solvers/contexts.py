@@ -154,7 +154,7 @@ class RetrievedPages(WholePages):
 
     @property
     def uses(self) -> frozenset[Use]:
-        return frozenset({Feature.TEXT})
+        return frozenset({Feature.TEXT, Feature.PAGE_SEARCH})
 
     async def show(self, episode: Episode) -> Shown:
         pages = [hit.page for hit in await episode.text.search_pages(episode.question.text, self.k)]

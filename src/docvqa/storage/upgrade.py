@@ -30,7 +30,7 @@ CHANGED_DEFAULTS = (
     ChangedDefault("model", "extra_body", {}, {"mm_processor_kwargs": {"max_soft_tokens": 1120}}),
 )
 
-ADDED_TOOLS = frozenset({"docvqa.tools.Tables"})
+ADDED_TOOLS = frozenset({"docvqa.tools.Tables", "docvqa.tools.Files", "docvqa.tools.FileMap"})
 """Tools that a shipped solver has gained. A run that began without one goes on without it."""
 
 

@@ -7,7 +7,7 @@ is the user's: it is used as it is, and never overwritten.
 import hashlib
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -91,11 +91,23 @@ class TextCache:
     def folder(self) -> Path:
         return writable(self.given)
 
+    @property
+    def _folders(self) -> list[Path]:
+        is_read_only = self.folder != self.given and os.access(self.given, os.X_OK)
+        return [self.folder, self.given] if is_read_only else [self.folder]
+
+    def stamp(self, digest: str) -> str:
+        """Returns a hash that changes when a page of the file is saved, corrected or removed."""
+        pages = []
+        for folder in self._folders:
+            with suppress(OSError), os.scandir(folder / page_name(digest, 0).parent) as entries:
+                stats = [(entry.name, entry.stat()) for entry in entries if entry.name.endswith(".md")]
+                pages += sorted((name, status.st_size, status.st_mtime_ns) for name, status in stats)
+        return hashlib.sha256(repr(pages).encode()).hexdigest()
+
     def load(self, name: Path, source: str) -> PageText | None:
         """Returns the user's text for a page, or else the text that was read from this source."""
-        is_read_only = self.folder != self.given and os.access(self.given, os.X_OK)
-        folders = [self.folder, self.given] if is_read_only else [self.folder]
-        texts = [text for folder in folders if (text := _text_at(folder / name, source))]
+        texts = [text for folder in self._folders if (text := _text_at(folder / name, source))]
         corrected = [text for text in texts if text.origin == "user"]
         return next(iter(corrected or texts), None)
 

@@ -1,39 +1,53 @@
 """The text of an open document: its pages, its searches, its outline and its figures."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from docvqa.core.concurrency import gather_or_cancel, idling
-from docvqa.core.documents import Figure, Hit, Landmark, Outline, Table, page_in_file
+from docvqa.core.documents import Figure, FileChoice, FileHit, Hit, Landmark, Outline, Table
 from docvqa.core.errors import PageError
 from docvqa.core.geometry import Box
 from docvqa.core.views import Picture, View, place_among, source_view
 from docvqa.pages import Block, OpenDocument
 from docvqa.pages.layout import Layer
 from docvqa.pages.tables.text import row_text
+from docvqa.text.collection import Indexing, IndexUpdate
 from docvqa.text.engines import PageText
 from docvqa.text.find.chunks import UNREADABLE, lines_in, without_placeholders
+from docvqa.text.find.file_choice import chosen_files, one_file
 from docvqa.text.find.grep import matches
 from docvqa.text.find.quoted import quoted
 from docvqa.text.find.survey import survey
 from docvqa.text.find.tables import Page, tables_on
-from docvqa.text.queue import Reading, Urgency
+from docvqa.text.migration import Migration
+from docvqa.text.queue import Reading, UnreadablePage, Urgency
 from docvqa.text.store import TextStore
 from docvqa.util.files import short_hash
-from docvqa.util.strings import join_truncated
+from docvqa.util.groups import group_by
+from docvqa.util.strings import join_truncated, pluralise
 
 if TYPE_CHECKING:
+    from docvqa.text.find.collection_search import CollectionSearch
     from docvqa.text.find.page_search import PageIndex
     from docvqa.text.find.search import Index
 
 Found = TypeVar("Found", Hit, Figure, Table)
 
+Texts = Sequence[PageText | None] | Mapping[int, PageText | None]
+Retriever = Callable[["OpenText", str, int, Collection[int] | None], Awaitable[list[Hit]]]
+"""Takes the arguments of `OpenText.by_words`, and returns what that does."""
+
+log = logging.getLogger(__name__)
+
 _SHORT_WAIT = 1
+_PAGES_WORTH_A_NOTICE = 1000
 _ALL_HITS = 100_000
 
 
@@ -49,6 +63,14 @@ class OpenText:
     failures: dict[int, PageError] = field(default_factory=dict)
     """The document's pages that this episode had to go without. The next episode tries them again."""
 
+    retriever: "Retriever | None" = None
+    """Ranks pages in place of BM25."""
+    handed_out: set[int] = field(default_factory=set)
+    """The document's pages of which this episode has been given some text."""
+
+    def __post_init__(self) -> None:
+        self.failures.update(self.document.unopened)
+
     def within(self, views: Sequence[Picture]) -> "OpenText":
         return replace(self, restriction=None if views == self.document.views else views)
 
@@ -58,13 +80,28 @@ class OpenText:
         return sorted(place[0] for place in places if place)
 
     def file_of(self, page: int) -> tuple[str, int] | None:
-        view = source_view(self._views[page])
-        return page_in_file(self.document.sources, view.page) if view else None
+        document = self.document
+        if not (document.sources and (view := source_view(self._views[page]))):
+            return None
+        file = document.position_of(view.page)
+        return document.sources[file].name, view.page - document.starts[file] + 1
+
+    def copies_of(self, page: int) -> list[str]:
+        document = self.document
+        if not (document.sources and (view := source_view(self._views[page]))):
+            return []
+        file = document.position_of(view.page)
+        return [document.sources[n].name for n in document.copies[document.files[file].digest] if n != file]
+
+    @property
+    def file_count(self) -> int:
+        return len(self.document.sources) or 1
 
     async def page_texts(self, pages: Sequence[int] | None = None) -> list[str]:
         views = [source_view(self._views[n]) for n in (range(len(self._views)) if pages is None else pages)]
         if pages is None and self.restriction is None:
-            texts = await self._read()
+            texts: Texts = await self._read_whole()
+            self.handed_out.update(range(len(views)))
         else:
             texts = await self._read([view.page for view in views if view])
         markdown = [text.markdown if view and (text := texts[view.page]) else "" for view in views]
@@ -75,25 +112,100 @@ class OpenText:
         return lines_in(view.box, text.blocks) if text.blocks else text.markdown, text.origin
 
     async def search(self, query: str, k: int) -> list[Hit]:
-        return await self._search(query, k, by_page=False)
+        hits = await self._search(query, k if self.restriction is None else _ALL_HITS, False)
+        return self._placed(await self._with_column_names(self._given(hits, k)))
 
-    async def search_pages(self, query: str, k: int) -> list[Hit]:
-        return await self._search(query, k, by_page=True)
+    async def search_pages(self, query: str, k: int, files: FileChoice = None) -> list[Hit]:
+        among = self._among(files)
+        hits = await (self.retriever or OpenText.by_words)(self, query, k, among)
+        return self._placed(await self._with_column_names(self._given(hits, k)))
 
-    async def grep(self, pattern: str) -> list[Hit]:
-        return self._placed(await asyncio.to_thread(matches, pattern, self._blocks(await self._read())))
+    async def by_words(self, query: str, k: int, among: Collection[int] | None) -> list[Hit]:
+        """Ranks by BM25 the pages that the views show of those files. They keep the document's numbers."""
+        if self.document.is_collection:
+            shown = None if self.restriction is None else self.pages_in(among)
+            return await asyncio.to_thread((await self._collection()).pages, query, k, among, shown)
+        if among is None and not self.document.sources:
+            return await self._search(query, k, True)
+        pages = self.pages_in(among)
+        return [hit for hit in await self._search(query, _ALL_HITS, True) if hit.page in pages][: max(0, k)]
 
-    async def outline(self) -> Outline:
-        whole: Outline = await self.document.state.get(Outline, partial(survey, self.document))
-        if self.restriction is None:
+    def pages_in(self, among: Collection[int] | None) -> set[int]:
+        """Returns the document's pages that the views show of those files, and of copies only the first's."""
+        document, firsts = self.document, dict[str | int, int]()
+        for n in range(len(document.files)) if among is None else sorted(among):
+            firsts.setdefault(document.files[n].digest if document.sources else n, n)
+        pages = {
+            document.starts[n] + page for n in firsts.values() for page in range(len(document.files[n].pages))
+        }
+        if self.restriction is not None:
+            pages &= {view.page for view in map(source_view, self.restriction) if view}
+        return pages - document.unopened.keys()
+
+    async def hits_on(self, scores: Mapping[int, float], query: str) -> list[Hit]:
+        """Makes a hit of each of the document's pages, with the passage that fits the query best."""
+        from docvqa.text.find.page_search import passage_for
+
+        async def hit(page: int) -> Hit:
+            box = self.document.views[page].box
+            try:
+                text = (await self._read([page]))[page] or PageText("")
+            except UnreadablePage as error:
+                self.failures[page], text = error, PageText("")
+            return Hit(
+                page, scores[page], *await asyncio.to_thread(passage_for, query, text.blocks_on(box), box)
+            )
+
+        return await gather_or_cancel(map(hit, scores))
+
+    async def grep(self, pattern: str, files: FileChoice = None, most: int | None = None) -> list[Hit]:
+        among = self._among(files)
+        if self.document.is_collection:
+            found = (await self._collection()).grep(pattern, among)
+        else:
+            blocks, pages = self._blocks(await self._read_whole()), self.pages_in(among)
+            found = await asyncio.to_thread(matches, pattern, blocks)
+            found = (hit for hit in found if hit.page in pages)
+        shown = (hit for hit in found if place_among(self._views, hit.page, hit.box))
+        return self._placed(self._given(await asyncio.to_thread(lambda: list(islice(shown, most))), most))
+
+    async def files(self, query: str, k: int) -> list[FileHit]:
+        document = self.document
+        if not document.sources:
+            name = document.document.id if document.files[1:] else document.names[0].name
+            return [FileHit(name, 0, len(self._views))]
+        ranked = await asyncio.to_thread((await self._collection()).files, query, self._among(None))
+        found = []
+        for file in list(ranked)[: max(0, k)]:
+            (name, count), first = document.sources[file], document.starts[file]
+            if self.restriction is not None:
+                views = enumerate(map(source_view, self.restriction))
+                own = [n for n, view in views if view and first <= view.page < first + count]
+                first, count = own[0], len(own)
+            found.append(FileHit(name, first, count))
+        return found
+
+    async def outline(self, file: str | None = None) -> Outline:
+        document, start = self.document, 0
+        if file is not None and document.sources:
+            position = one_file(file, document)
+            document, start = document.part(position), document.starts[position]
+        elif file is not None:
+            self._among(file)
+        whole: Outline = await document.state.get(Outline, partial(survey, document))
+        if self.restriction is None and not start:
             return whole
 
         def placed(marks: Iterable[Landmark]) -> list[Landmark]:
-            places = ((mark, place_among(self._views, mark.page)) for mark in marks)
+            places = ((mark, place_among(self._views, start + mark.page)) for mark in marks)
             return [replace(mark, page=place[0]) for mark, place in places if place]
 
-        scans = [place[0] for page in whole.scans if (place := place_among(self._views, page))]
-        return Outline(placed(whole.files), placed(whole.headings), placed(whole.captions), scans)
+        scans = [place[0] for page in whole.scans if (place := place_among(self._views, start + page))]
+        outline = Outline(placed(whole.files), placed(whole.headings), placed(whole.captions), scans)
+        if self.restriction is not None:
+            return outline
+        printed = {start + page: label for page, label in whole.printed.items()}
+        return replace(outline, printed=printed, stops_at=whole.stops_at)
 
     async def tables(self, page: int) -> list[Table]:
         view = source_view(self._views[page])
@@ -109,17 +221,22 @@ class OpenText:
 
     async def quoted_in(self, told: Sequence[str]) -> list[tuple[int, Box]]:
         """Finds the blocks that those texts quote. It waits for no page, since a quoted one has been read."""
-        pages = self._blocks((await self._reading()).texts)
-        return await asyncio.to_thread(list, quoted(pages, told))
+        if self.document.is_collection:
+            numbers: Sequence[int] = sorted(self.handed_out)
+            texts = await asyncio.to_thread(self.store.cached, self.document, numbers)
+        else:
+            numbers, texts = range(len(self.document.views)), (await self._reading()).texts
+        pages = self._blocks(texts, numbers)
+        return [(numbers[n], box) for n, box in await asyncio.to_thread(lambda: list(quoted(pages, told)))]
 
     async def fill(self, on_page: Callable[[PageError | None], None]) -> None:
         """Caches every page that can be read, and tells `on_page` how each went."""
-        reading = await self._reading()
-        for _ in range(len(reading.texts) - len(reading.missing)):
-            on_page(None)
-        with self.store.queue.order(reading, reading.missing, Urgency.DOCUMENT, on_page) as order:
-            await order.wait()
-        self.store.warn(reading)
+        if not self.document.is_collection:
+            await self.store.fill(self.document, self.cache_key, on_page)
+            return
+        await self._migrated()
+        for file in range(len(self.document.files)):
+            await self.store.fill(self.document.part(file), None, on_page)
 
     @asynccontextmanager
     async def reading_ahead(self) -> AsyncIterator[None]:
@@ -127,6 +244,9 @@ class OpenText:
 
         async def read() -> None:
             with suppress(PageError):
+                if self.document.is_collection and self.store.searches_pages:
+                    await self._indexed()
+                    return
                 reading = await self._reading()
                 with self.store.queue.order(reading, reading.missing, Urgency.BACKGROUND) as order:
                     await order.finished
@@ -149,16 +269,71 @@ class OpenText:
     async def _reading(self) -> Reading:
         return await self.store.reading(self.document, self.cache_key)
 
-    async def _read(self, pages: Sequence[int] | None = None) -> list[PageText | None]:
+    def _given(self, hits: list[Hit], most: int | None) -> list[Hit]:
+        """Keeps the first hits that the views show, and notes their pages."""
+        shown = [hit for hit in hits if place_among(self._views, hit.page, hit.box)]
+        shown = shown if most is None else shown[: max(0, most)]
+        self.handed_out.update(hit.page for hit in shown)
+        return shown
+
+    def _among(self, files: FileChoice) -> set[int] | None:
+        """Returns the positions of the chosen files of which the views show something, or None for all."""
+        chosen = chosen_files(files, self.document)
+        if self.restriction is None:
+            return chosen
+        shown = {self.document.position_of(view.page) for view in map(source_view, self.restriction) if view}
+        return shown if chosen is None else shown & chosen
+
+    async def _migrated(self) -> None:
+        migrate = partial(asyncio.to_thread, self.store.migrate, self.document, self.cache_key)
+        await self.document.state.get((Migration, self.store.identity, self.cache_key), migrate)
+
+    async def _indexed(self) -> tuple["CollectionSearch", dict[int, PageError]]:
+        def notice(progress: Indexing) -> None:
+            if not progress.ready and progress.pages > _PAGES_WORTH_A_NOTICE:
+                pages, files = pluralise(progress.pages, "page"), pluralise(progress.files, "file")
+                log.info("Indexing %s of %s. `docvqa index FOLDER` does that ahead of use.", pages, files)
+
+        async def update() -> tuple["CollectionSearch", dict[int, PageError]]:
+            await self._migrated()
+            update = IndexUpdate(self.store, self.document, notice)
+            return await update.run(), update.progress.failures
+
+        return await self.store.collections.get(self.document, update)
+
+    async def _collection(self) -> "CollectionSearch":
+        indexed = asyncio.ensure_future(self._indexed())
+        try:
+            await _wait(indexed)
+        finally:
+            indexed.cancel()
+        search, failures = indexed.result()
+        self.failures.update(failures)
+        return search
+
+    async def _read(self, pages: Sequence[int]) -> Texts:
+        """Waits for those pages. Of a collection, it loads no others."""
+        self.handed_out.update(pages)
+        document = self.document
+        if not document.is_collection:
+            return await self._read_whole(pages)
+        await self._migrated()
+        texts = dict(zip(pages, await asyncio.to_thread(self.store.cached, document, pages), strict=True))
+        missing = (page for page, text in texts.items() if text is None)
+        for file, own in group_by(missing, document.position_of).items():
+            start = document.starts[file]
+            read = await OpenText(self.store, document.part(file))._read_whole([page - start for page in own])
+            texts |= {page: read[page - start] for page in own}
+        return texts
+
+    async def _read_whole(self, pages: Sequence[int] | None = None) -> list[PageText | None]:
         """Waits for those pages, or for all that can be read, and returns the text of each page so far."""
         reading = await self._reading()
         wanted = reading.missing - self.failures.keys() if pages is None else pages
         urgency = Urgency.DOCUMENT if pages is None else Urgency.PAGES
         with self.store.queue.order(reading, wanted, urgency) as order:
-            if not order.finished.done():
-                await asyncio.wait([order.finished], timeout=_SHORT_WAIT)
-            async with nullcontext() if order.finished.done() else idling.get()():
-                await order.wait()
+            await _wait(order.finished)
+            await order.wait()
         if order.failures and (pages is not None or not any(reading.texts)):
             raise order.failures[min(order.failures)]
         self.failures.update(order.failures)
@@ -178,19 +353,18 @@ class OpenText:
             files = join_truncated([str(file.path) for file in self.document.files])
             raise PageError(f"Cannot read {files}, and this solver sees only text. On every page, {cause}.")
         # The other pages decide whether the document is of any use.
-        await self._read()
+        await self._read_whole()
 
-    def _blocks(self, texts: Sequence[PageText | None]) -> list[Sequence[Block]]:
-        """Returns each page's blocks. Text without boxes is one block, as large as its page."""
-        pages = zip(texts, self.document.views, strict=True)
-        return [(text.blocks or [Block(text.markdown, view.box)]) if text else () for text, view in pages]
+    def _blocks(
+        self, texts: Sequence[PageText | None], pages: Sequence[int] | None = None
+    ) -> list[Sequence[Block]]:
+        views = self.document.views if pages is None else [self.document.views[page] for page in pages]
+        return [text.blocks_on(view.box) if text else () for text, view in zip(texts, views, strict=True)]
 
     async def _search(self, query: str, k: int, by_page: bool) -> list[Hit]:
-        build = partial(asyncio.to_thread, self._index, await self._read(), by_page)
+        build = partial(asyncio.to_thread, self._index, await self._read_whole(), by_page)
         index = await self.store.indexes.get((self.document, frozenset(self.failures), by_page), build)
-        hits = await asyncio.to_thread(index.search, query, k if self.restriction is None else _ALL_HITS)
-        shown = (hit for hit in hits if place_among(self._views, hit.page, hit.box))
-        return self._placed(await self._with_column_names(list(shown)[: max(0, k)]))
+        return await asyncio.to_thread(index.search, query, k)
 
     async def _with_column_names(self, hits: Sequence[Hit]) -> list[Hit]:
         """Puts a table's header before a hit that has only some of its rows."""
@@ -210,7 +384,7 @@ class OpenText:
             # An earlier page that cannot be read costs only the names of the columns.
             with suppress(PageError) if number != page else nullcontext():
                 text = (await self._read([number]))[number]
-            return Page((text.blocks or [Block(text.markdown, box)]) if text else (), box)
+            return Page(text.blocks_on(box) if text else (), box)
 
         return await tables_on(page, page - self.document.file_of(page)[1], page_at)
 
@@ -231,6 +405,15 @@ class OpenText:
         layer, shapes = await self.document.layer(page) or Layer(), await self.document.shapes(page)
         images, whole = [image.box for image in layer.images], self.document.views[page].box
         return await asyncio.to_thread(figures_on, page, whole, layer.blocks, images, shapes)
+
+
+async def _wait(future: asyncio.Future[Any]) -> None:
+    """Waits for it to end. If that takes long, the scheduler may run another episode meanwhile."""
+    if not future.done():
+        await asyncio.wait([future], timeout=_SHORT_WAIT)
+    if not future.done():
+        async with idling.get()():
+            await asyncio.wait([future])
 
 
 def _illegibility(texts: Sequence[PageText | None]) -> str | None:

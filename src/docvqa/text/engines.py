@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import ClassVar, Literal
 
+from docvqa.core.geometry import Box
 from docvqa.core.settings import Settings
 from docvqa.pages import Block, OpenDocument
 from docvqa.pages.layout import Layer
@@ -29,6 +30,10 @@ class PageText:
     """Where the text came from, if the engine says."""
     warning: str | None = None
     """What is wrong with the text and how to mend it. It is logged once for a document, with its pages."""
+
+    def blocks_on(self, page: Box) -> Sequence[Block]:
+        """Returns its blocks. Text without boxes is one block, as large as its page."""
+        return self.blocks or [Block(self.markdown, page)]
 
     @classmethod
     def of(

@@ -8,7 +8,7 @@ import logging
 import os
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -32,15 +32,15 @@ class Migration:
         self._lock = threading.Lock()
         self._has_scanned = False
 
-    def run(self, cache_key: Path | None, doc_id: str, names: Sequence[Path]) -> None:
+    def run(self, cache_key: Path | None, doc_id: str, names: Iterable[Path]) -> None:
         """Moves what there is, before a document's text is loaded. `names` are its pages' in the cache."""
         engine = self._cache.given.name
         with self._lock:
             if not self._has_scanned:
                 self._move_all(engine)
                 self._has_scanned = True
-        if cache_key:
-            self._move(self._cache_dir / cache_key / engine / _folder_name(doc_id), names)
+        if cache_key and os.path.lexists(own := self._cache_dir / cache_key / engine / _folder_name(doc_id)):
+            self._move(own, list(names))
 
     def _move_all(self, engine: str) -> None:
         for folder in sorted(self._cache_dir.glob(f"*/*/{engine}/*/")):

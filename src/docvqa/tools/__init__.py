@@ -3,7 +3,7 @@ from docvqa.tools.crop import CropImage
 from docvqa.tools.crop_policies import Boed, Lookahead, Mcmc
 from docvqa.tools.crop_probes import LogprobProbe, VoteProbe
 from docvqa.tools.delegate import Delegate
-from docvqa.tools.document_map import DocumentMap
+from docvqa.tools.document_map import DocumentMap, FileMap
 from docvqa.tools.look import (
     BatchLook,
     BatchLookAtPages,
@@ -14,7 +14,7 @@ from docvqa.tools.look import (
     PageImages,
 )
 from docvqa.tools.mcp import McpTool
-from docvqa.tools.navigation import ClippedOutput, Figures, Grep, PageSearch
+from docvqa.tools.navigation import ClippedOutput, Figures, Files, Grep, PageSearch
 from docvqa.tools.overview import Overview
 from docvqa.tools.reading import Locate, LookAtImages, Read
 from docvqa.tools.reset import ResetHistory
@@ -31,6 +31,8 @@ __all__ = [
     "Display",
     "DocumentMap",
     "Figures",
+    "FileMap",
+    "Files",
     "Grep",
     "ImageArgument",
     "Locate",

@@ -62,7 +62,9 @@ class _Described(Settings):
 
     async def describe(self, name: str, episode: Episode, uses: frozenset[Use]) -> str:
         if self.template:
-            return episode.render(self.template, name=name, tool=self, uses=uses)
+            return episode.render(
+                self.template, name=name, tool=self, uses=uses, files=episode.text.file_count
+            )
         return f"`{name}{self._signature()}`: {self.docstring}"
 
     async def introduction(self, name: str, episode: Episode) -> str:

@@ -1,6 +1,7 @@
 """A map of the document in the first message, of a bounded length however long the document is."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, ClassVar
@@ -10,9 +11,10 @@ from pydantic import Field
 from docvqa.core.documents import DocumentText, Landmark, Outline
 from docvqa.core.episode import Episode
 from docvqa.core.solver import Feature
-from docvqa.tools.base import Variable
+from docvqa.tools.base import Tool, Variable
 
 _LONGEST_ENTRY = 90
+_FILES_AT_A_GLANCE = 40
 
 
 class DocumentMap(Variable):
@@ -30,18 +32,41 @@ class DocumentMap(Variable):
         ]
 
     async def introduction(self, name: str, episode: Episode) -> str:
-        outline = await episode.text.outline()
-        landmarks = _landmarks(outline)
-        printed = _printed_runs(outline.printed, episode.text)
-        scans = [_span(run) for run in _runs(outline.scans)]
-        few = self.max_characters // 10
-        parts = {"printed": _fitted(list(printed), few), "scans": _fitted(scans, few)}
-        room = self.max_characters - sum(_length(lines) for lines, _ in parts.values())
-        # The shortest list goes first, and what it does not need is left to the others.
-        for done, kind in enumerate(sorted(landmarks, key=lambda kind: len(landmarks[kind]))):
-            parts[kind] = _listed(landmarks[kind], room // (len(landmarks) - done))
-            room -= _length(parts[kind][0])
-        return episode.render("loop/map", name=name, parts=parts, unsurveyed=outline.stops_at)
+        return _drawn(await episode.text.outline(), episode, self.max_characters, name=name, file=None)
+
+
+class FileMap(Tool):
+    """Gives the map of one file of a collection."""
+
+    template = "tools/file_map"
+    uses: ClassVar = frozenset({Feature.TEXT})
+    max_characters: int = Field(6000, ge=500)
+
+    async def run(self, episode: Episode, file: str) -> str:
+        drawn = _drawn(await episode.text.outline(file), episode, self.max_characters, name=None, file=file)
+        return drawn or "That file shows no headings or captions."
+
+
+def _drawn(outline: Outline, episode: Episode, characters: int, name: str | None, file: str | None) -> str:
+    landmarks = _landmarks(outline)
+    printed = _printed_runs(outline.printed, episode.text)
+    scans = [_span(run) for run in _runs(outline.scans)]
+    few = characters // 10
+    parts = {"printed": _fitted(list(printed), few), "scans": _fitted(scans, few)}
+    parts["folders"] = _fitted(_folders(outline.files), 2 * few)
+    room = characters - sum(_length(lines) for lines, _ in parts.values())
+    # The shortest list goes first, and what it does not need is left to the others.
+    for done, kind in enumerate(sorted(landmarks, key=lambda kind: len(landmarks[kind]))):
+        parts[kind] = _listed(landmarks[kind], room // (len(landmarks) - done))
+        room -= _length(parts[kind][0])
+    return episode.render("loop/map", name=name, file=file, parts=parts, unsurveyed=outline.stops_at)
+
+
+def _folders(files: Sequence[Landmark]) -> list[str]:
+    """Counts the files under each outermost folder, if there are too many files to list."""
+    counts = Counter(file.text.partition("/")[0] for file in files if "/" in file.text)
+    is_needed = len(files) > _FILES_AT_A_GLANCE
+    return [f"{_quoted(folder + '/')} ({count:,})" for folder, count in counts.items() if is_needed]
 
 
 def _landmarks(outline: Outline) -> dict[str, Sequence[Landmark]]:
@@ -67,9 +92,13 @@ def _listed(marks: Sequence[Landmark], room: int) -> tuple[list[str], int]:
 
 
 def _entry(mark: Landmark) -> str:
-    """Formats a landmark, in quotes since the document wrote it."""
-    text = mark.text if len(mark.text) <= _LONGEST_ENTRY else mark.text[: _LONGEST_ENTRY - 1] + "…"
-    return f"{mark.page}: {json.dumps(text, ensure_ascii=False)}"
+    return f"{mark.page}: {_quoted(mark.text)}"
+
+
+def _quoted(text: str) -> str:
+    """Shortens a text and puts it in quotes, since the document wrote it."""
+    short = text if len(text) <= _LONGEST_ENTRY else text[: _LONGEST_ENTRY - 1] + "…"
+    return json.dumps(short, ensure_ascii=False)
 
 
 def _fitted(lines: list[str], room: int) -> tuple[list[str], int]:

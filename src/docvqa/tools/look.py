@@ -11,6 +11,7 @@ from docvqa.core.errors import ContextOverflow, ToolError
 from docvqa.core.events import Purpose
 from docvqa.core.messages import system, user
 from docvqa.core.models import Role
+from docvqa.core.repl import Deferred
 from docvqa.core.settings import Added
 from docvqa.core.solver import Feature, Use, using
 from docvqa.core.views import Picture, View
@@ -19,6 +20,8 @@ from docvqa.tools.crop_policies import CropPolicy
 from docvqa.tools.crop_probes import Goal, shown_page
 from docvqa.tools.vision import ask_vlm, downscale
 
+_PAGES_SENT_AT_ONCE = 2000
+
 
 class PageImages(Variable):
     template = "tools/pages"
@@ -26,6 +29,16 @@ class PageImages(Variable):
 
     async def value(self, episode: Episode) -> list[Picture]:
         return list(episode.views)
+
+    async def for_repl(self, episode: Episode) -> Any:
+        # A subclass may give other pictures.
+        if len(episode.views) <= _PAGES_SENT_AT_ONCE or type(self).value is not PageImages.value:
+            return await self.value(episode)
+
+        async def fetch(indexes: Sequence[int] | None) -> list[Picture]:
+            return list(episode.views) if indexes is None else [episode.views[index] for index in indexes]
+
+        return Deferred(len(episode.views), fetch)
 
 
 class LookTool(Tool):

@@ -1,4 +1,4 @@
-"""Tools for finding one's way: a search for pages, grep, the figures, and output that was clipped."""
+"""Tools for finding one's way: searches for files and pages, grep, figures, and clipped output."""
 
 from collections.abc import Iterable
 from typing import Any, ClassVar
@@ -40,29 +40,53 @@ def chosen_pages(episode: Episode, pages: Any) -> list[int]:
 
 
 def _described(episode: Episode, hits: Iterable[Hit]) -> list[dict[str, Any]]:
-    return [place(episode, hit.page, hit.box) | {"text": hit.text} for hit in hits]
+    return [
+        place(episode, hit.page, hit.box) | _copies(episode, hit.page) | {"text": hit.text} for hit in hits
+    ]
+
+
+def _copies(episode: Episode, page: int) -> dict[str, list[str]]:
+    names = episode.text.copies_of(page)
+    return {"copies": names} if names else {}
 
 
 class _TextTool(Tool):
     uses: ClassVar = frozenset({Feature.TEXT})
 
 
-class PageSearch(_TextTool):
-    template = "tools/page_search"
-    k: PositiveInt = 5
+class Files(_TextTool):
+    template = "tools/files"
+    k: PositiveInt = 10
 
     async def run(self, episode: Episode, query: str, k: PositiveInt | None = None) -> list[dict[str, Any]]:
-        return _described(episode, await episode.text.search_pages(query, k or self.k))
+        return [
+            {"file": name, "first_page": first_page, "pages": pages} | _copies(episode, first_page)
+            for name, first_page, pages in await episode.text.files(query, k or self.k)
+        ]
+
+
+class PageSearch(Tool):
+    template = "tools/page_search"
+    uses: ClassVar = frozenset({Feature.TEXT, Feature.PAGE_SEARCH})
+    k: PositiveInt = 5
+
+    async def run(
+        self, episode: Episode, query: str, k: PositiveInt | None = None, files: str | list[str] | None = None
+    ) -> list[dict[str, Any]]:
+        return _described(
+            episode, await episode.text.search_pages(query, min(k or self.k, _MOST_MATCHES), files)
+        )
 
 
 class Grep(_TextTool):
     template = "tools/grep"
 
-    async def run(self, episode: Episode, pattern: str) -> list[dict[str, Any]]:
-        if len(hits := await episode.text.grep(pattern)) > _MOST_MATCHES:
-            raise ToolError(
-                f"That matches in {len(hits):,} places, and the limit is {_MOST_MATCHES:,}. Narrow it."
-            )
+    async def run(
+        self, episode: Episode, pattern: str, files: str | list[str] | None = None
+    ) -> list[dict[str, Any]]:
+        if len(hits := await episode.text.grep(pattern, files, _MOST_MATCHES + 1)) > _MOST_MATCHES:
+            fix = "Narrow it, or give `files`." if episode.text.file_count > 1 else "Narrow it."
+            raise ToolError(f"That matches in over {_MOST_MATCHES:,} places, which is the limit. {fix}")
         return _described(episode, hits)
 
 

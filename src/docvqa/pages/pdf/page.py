@@ -20,7 +20,7 @@ from docvqa.core.models import EncodedImage, ImageLimits
 from docvqa.core.views import View
 from docvqa.pages import render_view
 from docvqa.pages.encoding import encode_at, fitted, saved
-from docvqa.pages.files import page_key, reading
+from docvqa.pages.files import reading
 from docvqa.pages.layout import Layer
 from docvqa.pages.pdf import pdfium, problems, structure, text_layer
 from docvqa.pages.pdf.pool import PdfPool, PdfTarget
@@ -119,20 +119,6 @@ class PdfPage:
         if self.stand_in:
             raise PageError(self.stand_in)
         return self.pool.run(self._place, function, *args)
-
-
-def pdf_pages(path: Path, digest: str, limit: int | None, pool: PdfPool) -> list[PdfPage]:
-    checked: dict[int, Problem | None] = {}
-    sizes, cause = pool.run(PdfTarget(path, digest), _opened, path.absolute(), limit)
-    stand_in = cause and f"{path} {cause}"
-    return [
-        PdfPage(path, digest, n, size, page_key(digest, n, size if scaled else None), pool, checked, stand_in)
-        for n, (size, scaled) in enumerate(sizes)
-    ]
-
-
-def _opened(pdf: Any, path: Path, limit: int | None) -> tuple[list[tuple[Size, bool]], str | None]:
-    return pdfium.sizes(pdf, path, limit), problems.stand_in(pdf)
 
 
 def _look(page: Any, view: View, pixels: float, limits: ImageLimits) -> EncodedImage:

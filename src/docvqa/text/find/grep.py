@@ -1,32 +1,84 @@
-"""Regular expressions over a document's blocks."""
+"""Regular expressions over a document's blocks. RE2 takes linear time, whatever a model has written."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from docvqa.core.documents import Hit
 from docvqa.core.errors import ToolError
+from docvqa.core.geometry import Box
 from docvqa.pages import Block
 
 _CONTEXT_BYTES = 600
+# A pattern is compiled for each table, so small files are searched together.
+_BYTES_AT_ONCE = 4_000_000
 
 
-def matches(pattern: str, pages: Sequence[Sequence[Block]]) -> list[Hit]:
-    """Finds the blocks that match. RE2 takes linear time, whatever pattern a model has written."""
+def matches(pattern: str, pages: Sequence[Sequence[Block]]) -> Iterator[Hit]:
+    return _matches(pattern, [(0, _table(pages))])
+
+
+def packed(pages: Sequence[Sequence[Block]]) -> bytes:
+    """Packs a file's blocks in the form that is quickest to search."""
+    import pyarrow as pa
+
+    table, sink = _table(pages), pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
+        writer.write_table(table)
+    return bytes(sink.getvalue().to_pybytes())
+
+
+def packed_matches(pattern: str, files: Iterable[tuple[int, bytes]]) -> Iterator[Hit]:
+    """Searches packed files, each of which comes with its first page."""
+    import pyarrow as pa
+
+    tables, size = [], 0
+    for start, data in files:
+        table = pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+        tables.append((start, table))
+        size += table.get_total_buffer_size()
+        if size > _BYTES_AT_ONCE:
+            yield from _matches(pattern, tables)
+            tables, size = [], 0
+    yield from _matches(pattern, tables or [(0, _table([]))])
+
+
+def _table(pages: Sequence[Sequence[Block]]) -> Any:
+    import pyarrow as pa
+
+    blocks = [block for own in pages for block in own]
+    texts = [" ".join(block.text.split()).encode(errors="replace") for block in blocks]
+    return pa.table(
+        {
+            "page": pa.array([page for page, own in enumerate(pages) for _ in own], pa.int32()),
+            "text": pa.array(texts, pa.large_string()),
+            "box": pa.array([block.box.rounded() for block in blocks], pa.list_(pa.int64(), 4)),
+        }
+    )
+
+
+def _matches(pattern: str, tables: Sequence[tuple[int, Any]]) -> Iterator[Hit]:
     import pyarrow as pa
     from pyarrow import compute
 
-    blocks = [(page, block) for page, own in enumerate(pages) for block in own]
-    texts = [" ".join(block.text.split()).encode(errors="replace") for _, block in blocks]
+    # Without any text, a bad pattern would pass.
+    chunks = [
+        *(chunk for _, table in tables for chunk in table["text"].chunks),
+        pa.array([""], pa.large_string()),
+    ]
     try:
-        column = pa.array([*texts, b""], pa.large_string())
-        starts = compute.find_substring_regex(column, pattern, ignore_case=True).to_pylist()
-    except pa.ArrowInvalid as error:
+        found = compute.match_substring_regex(pa.concat_arrays(chunks), pattern, ignore_case=True)
+    except (pa.ArrowInvalid, UnicodeError) as error:
         raise ToolError(
             f"{error}. For look-arounds or back-references, use `re` on the pages' texts."
         ) from None
-    found = zip(blocks, texts, starts, strict=False)
-    return [
-        Hit(page, 0, _around(text, start), block.box) for (page, block), text, start in found if start >= 0
-    ]
+    row = 0
+    for first_page, table in tables:
+        own, row = found.slice(row, len(table)), row + len(table)
+        if own.true_count:
+            rows = table.filter(own)
+            starts = compute.find_substring_regex(rows["text"], pattern, ignore_case=True).to_pylist()
+            for one, start in zip(rows.to_pylist(), starts, strict=True):
+                yield Hit(first_page + one["page"], 0, _around(one["text"].encode(), start), Box(*one["box"]))
 
 
 def _around(text: bytes, start: int) -> str:

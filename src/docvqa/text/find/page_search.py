@@ -4,20 +4,23 @@ query names comes first.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from docvqa.core.documents import Hit, SourceFile
 from docvqa.core.geometry import Box
 from docvqa.pages import Block
 from docvqa.pages.captions import REFERENCE, name_of
-from docvqa.text.find.chunks import passage_around, without_placeholders
 from docvqa.text.find.outline import captions_in, printed_numbers
-from docvqa.text.find.search import Index, bm25_of, ranked
+from docvqa.text.find.chunks import chunks_of, passage_around, without_placeholders
+from docvqa.text.find.search import Bm25, Index, saturated, text_of
+from docvqa.text.find.terms import Term, languages_of, query_terms, terms_in
 
 _FUSION = 10
 _LONGEST_PASSAGE = 1500
+_TERMS_OF_A_CHUNK = 30
 _ORDINALS = ["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"]
+_PAGE_WORDS: dict[str, int | str] = {"cover": 1, "last": "last", **{w: n for n, w in enumerate(_ORDINALS, 1)}}
 _PAGE = r"(?:pages?|slides?|pp?\.)"
 _NUMBERED = re.compile(
     rf"\b{_PAGE}\s*(?:no\.?\s*|number\s*|#)?(\d{{1,5}})(?:\s*(-|–|to|and|,)\s*(\d{{1,5}}))?\b", re.I
@@ -29,6 +32,8 @@ _MOST_IN_A_RANGE = 20
 
 
 class PageIndex:
+    """Ranks the pages of one document. `files` give each page a name that counts among its words."""
+
     def __init__(
         self,
         chunks: Index,
@@ -39,55 +44,83 @@ class PageIndex:
     ) -> None:
         self._chunks, self._pages, self._boxes = chunks, pages, boxes
         names = [file.name for file in files for _ in range(file.pages)] or [""] * len(pages)
-        texts = [without_placeholders("\n".join(block.text for block in blocks)) for blocks in pages]
+        texts = [f"{name}\n{text_of(blocks)}" for name, blocks in zip(names, pages, strict=True)]
         self.characters = chunks.characters + sum(map(len, texts))
-        self._bm25 = bm25_of([f"{name}\n{text}" for name, text in zip(names, texts, strict=True)], folder)
-        self._printed: Mapping[int, str] = printed_numbers(pages, [box.height for box in boxes])
-        self._captions: defaultdict[tuple[str, str], list[tuple[int, Block]]] = defaultdict(list)
-        for page, blocks in enumerate(pages):
-            for name, caption in captions_in(blocks):
-                self._captions[name].append((page, caption))
+        self._bm25 = Bm25(texts, chunks.languages, folder)
+        self._names = names_of_pages(pages, [box.height for box in boxes])
 
     def search(self, query: str, k: int) -> list[Hit]:
         best: dict[int, Block] = {}
         for hit in self._chunks.search(query, self.characters):
             best.setdefault(hit.page, Block(hit.text, hit.box))
         scores: defaultdict[int, float] = defaultdict(float)
-        for ranking in (best, dict(ranked(self._bm25, query))):
+        for ranking in (best, dict(self._bm25.ranked(query))):
             for rank, page in enumerate(ranking, start=1):
                 scores[page] += _FUSION / (_FUSION + rank) / 2
-        captions = dict(
-            one for name in map(name_of, REFERENCE.finditer(query)) for one in self._captions.get(name, ())
-        )
-        for page in {*captions, *self._named_pages(query)}:
-            scores[page] += 1
-        pages = sorted(scores, key=lambda page: (-scores[page], page))[: max(0, k)]
-        return [
-            Hit(page, scores[page], *self._passage(page, captions.get(page) or best.get(page)))
-            for page in pages
-        ]
+        asked = names_in(query)
+        for page, names in enumerate(self._names):
+            if not asked.isdisjoint(names):
+                scores[page] += 1
+        hits = []
+        for page in sorted(scores, key=lambda page: (-scores[page], page))[: max(0, k)]:
+            chunk = caption_named(query, self._pages[page]) or best.get(page)
+            hits.append(Hit(page, scores[page], *passage(chunk, self._pages[page], self._boxes[page])))
+        return hits
 
-    def _named_pages(self, query: str) -> Iterator[int]:
-        """Yields the pages that a query names. A number means both its place and the page so printed."""
-        numbers: list[int] = []
-        for first, joiner, last in _NUMBERED.findall(query):
-            ends = int(first), int(last or first)
-            span = range(ends[0], ends[1] + 1)
-            numbers += (
-                span if joiner.lower() not in ("and", ",") and 0 < len(span) <= _MOST_IN_A_RANGE else ends
-            )
-        for word in ("".join(groups).lower() for groups in _COUNTED.findall(query)):
-            known = {"cover": 1, "last": len(self._pages)} | {name: n for n, name in enumerate(_ORDINALS, 1)}
-            numbers.append(known.get(word) or int(word[:-2]))
-        yield from (number - 1 for number in numbers if 1 <= number <= len(self._pages))
-        yield from (
-            page
-            for page, printed in self._printed.items()
-            if set(map(int, printed.split("-"))) & set(numbers)
-        )
 
-    def _passage(self, page: int, chunk: Block | None) -> Block:
-        if chunk is None:
-            start = "\n".join(block.text for block in self._pages[page])[: _LONGEST_PASSAGE // 3]
-            return Block(without_placeholders(start), self._boxes[page])
-        return passage_around(chunk.box, self._pages[page], _LONGEST_PASSAGE) or chunk
+def names_of_pages(pages: Sequence[Sequence[Block]], heights: Sequence[float]) -> list[set[str]]:
+    """Returns what a query may call each page: by its place, its printed number or a caption on it."""
+    printed = printed_numbers(pages, heights)
+    names = []
+    for page, blocks in enumerate(pages):
+        numbers = [page + 1, *(map(int, printed[page].split("-")) if page in printed else ())]
+        own = {f"page:{number}" for number in numbers} | {":".join(name) for name, _ in captions_in(blocks)}
+        names.append(own | {"page:last"} if page == len(pages) - 1 else own)
+    return names
+
+
+def names_in(query: str) -> set[str]:
+    """Returns the pages, figures and tables that a query names, as `names_of_pages` spells them."""
+    numbers: list[int | str] = []
+    for first, joiner, last in _NUMBERED.findall(query):
+        ends = int(first), int(last or first)
+        span = range(ends[0], ends[1] + 1)
+        numbers += span if joiner.lower() not in ("and", ",") and 0 < len(span) <= _MOST_IN_A_RANGE else ends
+    for word in ("".join(groups).lower() for groups in _COUNTED.findall(query)):
+        numbers.append(_PAGE_WORDS.get(word) or int(word[:-2]))
+    return {f"page:{n}" for n in numbers} | {":".join(name_of(one)) for one in REFERENCE.finditer(query)}
+
+
+def caption_named(query: str, blocks: Sequence[Block]) -> Block | None:
+    asked = {name_of(reference) for reference in REFERENCE.finditer(query)}
+    return next((caption for name, caption in captions_in(blocks) if name in asked), None) if asked else None
+
+
+def best_chunk(
+    blocks: Sequence[Block], language: str, weights: Mapping[Term, float]
+) -> tuple[float, Block | None]:
+    """Finds the chunk of a page that BM25 ranks first, given the weight of each word of the query."""
+    by_form = {form: weight for term, weight in weights.items() for form in term}
+    best: tuple[float, Block | None] = 0, None
+    for chunk in chunks_of(blocks):
+        terms = terms_in(chunk.text, language)
+        length = len(terms) / _TERMS_OF_A_CHUNK
+        found = sorted(by_form.keys() & terms)
+        if (score := sum(by_form[term] * saturated(terms.count(term), length) for term in found)) > best[0]:
+            best = score, chunk
+    return best
+
+
+def passage_for(query: str, blocks: Sequence[Block], page: Box) -> Block:
+    """Returns the passage of a page that has the most of a query's words."""
+    languages = languages_of([text_of(blocks)])
+    _, chunk = best_chunk(blocks, languages[0], dict.fromkeys(query_terms(query, languages), 1))
+    return passage(caption_named(query, blocks) or chunk, blocks, page)
+
+
+def passage(chunk: Block | None, blocks: Sequence[Block], page: Box) -> Block:
+    """Returns the paragraph or table that a chunk lies in, or without one the start of the page."""
+    if chunk is None:
+        start = "\n".join(block.text for block in blocks)[: _LONGEST_PASSAGE // 3]
+        return Block(without_placeholders(start), page)
+    return passage_around(chunk.box, blocks, _LONGEST_PASSAGE) or chunk

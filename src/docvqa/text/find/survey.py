@@ -13,13 +13,16 @@ from docvqa.text.find.outline import captions_of, headings_in, printed_numbers
 _SURVEYED_PAGES = 300
 # The headings of a pile of invoices tell nothing that their names do not.
 _SURVEYED_FILES = 20
+# A larger collection's files are each surveyed when they are asked for.
+_SURVEYED_PAGES_OF_A_COLLECTION = 100
 _PAGES_AT_ONCE = 8
 _LEAST_BOOKMARKS = 3
 _WORDS_OF_A_STAMP = 20
 
 
 async def survey(document: OpenDocument) -> Outline:
-    views = document.views[:_SURVEYED_PAGES] if len(document.sources) <= _SURVEYED_FILES else ()
+    is_long = document.is_collection and len(document.views) > _SURVEYED_PAGES_OF_A_COLLECTION
+    views = () if is_long or len(document.sources) > _SURVEYED_FILES else document.views[:_SURVEYED_PAGES]
     pages: list[Sequence[Block]] = []
     scans = []
     for start in range(0, len(views), _PAGES_AT_ONCE):
