@@ -74,8 +74,9 @@ class CollectionSearch:
         """Ranks the pages of the best files, each by its whole text, its best chunk and its file's score."""
         if not (chosen := self._chosen(among)) or k < 1:
             return []
-        ranked = self.files(query, among) if chosen[1:] else {}
-        ranked = ranked or dict.fromkeys(chosen[:1], 1.0)
+        # A query may only name a page or a figure, which no file's words or name match.
+        found = self.files(query, among) if chosen[1:] else {}
+        ranked = found or dict.fromkeys(chosen[:_FILES_SEARCHED], 1.0)
         top = list(_relative(ranked, None).items())[: max(k, _FILES_SEARCHED)]
         files = {self._ids[file]: (file, score**_FILE_EXPONENT) for file, score in top}
         weighed = list(files)[:_MOST_FILES_WEIGHED]
@@ -88,11 +89,7 @@ class CollectionSearch:
         matched = self._index.best_pages(weights, files, wanted)
         by_text = _relative({number(page): page.score for page in matched}, None)
         named = self._index.named_pages(names_in(query), files)
-        if (
-            len(matched) < k
-            and (silent := files.keys() - {page.file for page in matched})
-            and len(chosen) > 1
-        ):
+        if found and len(matched) < k and (silent := files.keys() - {page.file for page in matched}):
             # These were chosen for their names or dates alone.
             matched += [page for page in self._index.named_pages(["page:1"], silent) if not page.page]
         bonus = {number(page) for page in named}

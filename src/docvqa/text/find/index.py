@@ -251,12 +251,14 @@ class IndexFolder:
     @contextmanager
     def _opened(self) -> Iterator[tantivy.Index]:
         try:
-            make_folder(self.folder.parent)
+            make_folder(self.folder)
             with FileLock(self.folder.with_suffix(".lock")):
                 try:
                     index = tantivy.Index(_SCHEMA, str(self.folder))
-                except (ValueError, OSError):
-                    # It is not there yet, or it is damaged.
+                except BaseException as error:
+                    # It is damaged. A panic in Rust has no class that can be imported.
+                    if not (isinstance(error, ValueError) or type(error).__name__ == "PanicException"):
+                        raise
                     shutil.rmtree(self.folder, ignore_errors=True)
                     make_folder(self.folder)
                     index = tantivy.Index(_SCHEMA, str(self.folder))

@@ -11,8 +11,8 @@ from docvqa.core.documents import Hit, SourceFile
 from docvqa.core.geometry import Box
 from docvqa.pages import Block
 from docvqa.pages.captions import REFERENCE, name_of
-from docvqa.text.find.outline import captions_in, printed_numbers
 from docvqa.text.find.chunks import chunks_of, passage_around, without_placeholders
+from docvqa.text.find.outline import captions_in, printed_numbers
 from docvqa.text.find.search import Bm25, Index, saturated, text_of
 from docvqa.text.find.terms import Term, languages_of, query_terms, terms_in
 
