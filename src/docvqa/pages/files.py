@@ -25,8 +25,7 @@ _PAGE_MAGIC = re.compile(
     re.DOTALL,
 )
 MOST_FILES = 100_000
-# So few images are taken for the pages of one document, which must not be read without one of them.
-_IMAGES_OF_ONE_DOCUMENT = 20
+_FEW_FILES = 20
 Stamp = tuple[int, int, int]
 _digests: LruCache[str] = LruCache(2 * MOST_FILES)
 
@@ -55,7 +54,7 @@ class FileDocument:
     unavailable: str | None = None
     """Why its files could not be fetched, which any use of it then raises."""
     is_lenient: bool = False
-    """Whether it goes on past a file that cannot be opened even if it is a few images."""
+    """Whether it goes on past any file of a folder that cannot be opened, however few they are."""
     _known: dict[Path, _Contents] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -84,8 +83,11 @@ class FileDocument:
 
     def may_lack(self, paths: Sequence[Path]) -> set[Path]:
         """Returns those of its files that it can do without: the ones that a collection's folders hold."""
-        is_few_images = len(paths) <= _IMAGES_OF_ONE_DOCUMENT and not any(map(is_paged, paths))
-        return set() if is_few_images and not self.is_lenient else set(paths) - set(map(on_disk, self.paths))
+        listed = set(paths) - set(map(on_disk, self.paths))
+        if self.is_lenient or len(paths) > _FEW_FILES:
+            return listed
+        # An image among a few may be a page of one document, and an Office file may only lack its converter.
+        return {path for path in listed if path.suffix.lower() == ".pdf"}
 
     def snapshot(self) -> Snapshot:
         # Every file holds a page at least, so files past `max_pages` cannot matter.
