@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import shutil
 import socket
 import textwrap
 import threading
@@ -50,6 +51,18 @@ def test_it_reads_neither_gold_nor_keys_nor_runs(lab, script, monkeypatch):
     assert reached == [["shared/notes"], ["own", "/tmp/own"], ["page.png"]]
     assert "OPENAI_API_KEY" in variables and "HOSTED_VLLM" not in variables
     assert lab.server.requests[0].headers["authorization"] == f"Bearer {key}"
+
+
+@pytest.mark.parametrize("with_gold", [False, True])
+def test_of_a_large_folder_it_gets_the_documents_alone(lab, script, with_gold):
+    (folder := lab.folder / "scans" / "2024").mkdir(parents=True)
+    for number in range(60):
+        shutil.copy(lab.folder / "page.png", folder / f"{number}.png")
+    if with_gold:
+        (folder / "answers.bin").write_bytes(b"\0the gold")
+    lab.questions({"id": "q", "question": "Which?", "document": "scans/2024/*.png"})
+    program = script("print(len(os.listdir('document')), os.access('document/0.png', os.W_OK))")
+    assert lab.solve(None, *program).answer == "60 False"
 
 
 def test_it_reaches_no_other_socket(lab, script):

@@ -6,6 +6,7 @@ import io
 import json
 import re
 import sys
+from subprocess import PIPE, Popen
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
@@ -116,6 +117,7 @@ async def test_a_collection_and_a_long_reply_in_parts(lab):
         parts = [await text(client, "page_text", page=3)]
         while more := re.search(r"offset=(\d+)", parts[-1]):
             parts.append(await text(client, "page_text", page=3, offset=int(more[1])))
+    assert list(lab.saved().episodes.read(("question", 1)).previews) == [2]
     assert len(parts) > 1 and max(map(len, parts)) < 8200
     assert re.findall(r"Berth (\d+)", "".join(parts)) == [f"{row:03}" for row in range(150)]
 
@@ -132,10 +134,12 @@ async def test_a_table_has_its_page_and_box_as_the_client_counts_them(lab):
 
 
 def test_a_session_without_a_call_or_a_document_leaves_no_run(lab):
-    server = lab.start("mcp", "report.pdf", "--port", "0", *SETTINGS)
-    assert server.stdout.readline()
-    server.terminate()
-    assert server.wait(60) == 0
+    command = [sys.executable, "-m", "docvqa", "mcp", "report.pdf", *SETTINGS]
+    with Popen(command, cwd=lab.folder, stdin=PIPE, stdout=PIPE, bufsize=0) as server:
+        server.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        assert json.loads(server.stdout.readline())["id"] == 1
+        server.terminate()
+        assert server.wait(20) == 0
     (lab.folder / "broken.pdf").write_text("no PDF")
     for name, cause in [("absent.pdf", "no file or folder"), ("broken.pdf", "Cannot read")]:
         done = lab.command("mcp", name, *SETTINGS)

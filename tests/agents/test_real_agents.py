@@ -67,14 +67,15 @@ def test_codex_uses_its_shell_and_views_a_page(lab):
     steps = in_turn(
         Say(tool_calls=[("exec_command", {"cmd": "ls document"})]),
         Say(tool_calls=[("mcp__docvqa__view_page", {"page": 2, "box": square})]),
+        Say(tool_calls=[("mcp__docvqa__view_page", {"page": 2})]),
         "412",
     )
     record = solve(lab, "codex", steps)
-    assert (record.status, record.answer, record.looks) == ("answered", "412", 1)
+    assert (record.status, record.answer, record.looks) == ("answered", "412", 2)
     assert colour_of(lab.server.requests[-1].images[0]) == "red"
     turns, boxes = in_viewer(lab)
-    assert len(turns) == 3 and "report.pdf" in turns[0] and "Page 2" in turns[1].title()
-    assert boxes == [pytest.approx(square, abs=0.005)]
+    assert len(turns) == 4 and "report.pdf" in turns[0] and "Page 2" in turns[1].title()
+    assert sorted(boxes) == [pytest.approx(box, abs=0.005) for box in ([0, 0, 1, 1], square)]
 
 
 @pytest.mark.parametrize(

@@ -18,10 +18,9 @@ from docvqa.core.settings import Resources
 from docvqa.core.solver import Feature, roles_in
 from docvqa.models import ModelConfig, ModelPool
 from docvqa.models.providers import PROVIDERS, Provider
-from docvqa.models.s3_links import ImageLinks
 from docvqa.models.truncation import ADVICE, PromptCut, too_few_for
 from docvqa.pages import FileDocument, encode_image
-from docvqa.runner.runtime import open_pages
+from docvqa.runner.runtime import open_pages, resources_for
 from docvqa.sandbox import ProcessSandbox
 from docvqa.text import TextLayer
 
@@ -53,7 +52,7 @@ class Doctor:
 
     async def examine(self) -> None:
         config = self.config
-        async with ModelPool() as pool, Resources({ImageLinks: pool.links}) as resources:
+        async with ModelPool() as pool, resources_for(config, pool) as resources:
             for role, model in [*config.used_models.items(), *config.reviewers.items()]:
                 replicas = model.api_base if isinstance(model.api_base, tuple) else [model.api_base]
                 for number, address in enumerate(replicas, start=1):

@@ -19,6 +19,7 @@ from docvqa.storage import Run
 from docvqa.storage.writer import RunWriter
 
 _SECONDS_BETWEEN_SAVES = 1
+_PAGES_READ_TO_DRAW = 100
 
 
 def serving_job(
@@ -53,6 +54,7 @@ async def serve(job: Job) -> Path | None:
             saving = asyncio.create_task(_keep_saving(runner, opened.writer, answered))
             try:
                 await runner.run()
+                await runner.complete_record(_PAGES_READ_TO_DRAW)
             finally:
                 saving.cancel()
                 record = runner.record()
@@ -70,7 +72,7 @@ async def _keep_saving(runner: EpisodeRunner, writer: RunWriter, answered: async
     """Saves the record as it grows, for the viewer, and since a client may kill its server."""
     while await answered.wait():
         answered.clear()
-        await runner.complete_record()
+        await runner.complete_record(_PAGES_READ_TO_DRAW)
         writer.keep_prompts(runner.services.prompts.used)
         writer.save(runner.record("The session has not been closed."), keep_earlier=False)
         await asyncio.sleep(_SECONDS_BETWEEN_SAVES)

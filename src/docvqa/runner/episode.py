@@ -104,11 +104,12 @@ class EpisodeRunner:
             for task in self._previewing.values():
                 task.cancel()
 
-    async def complete_record(self) -> None:
-        """Finds the text that has been read so far, and waits for the previews of the pages."""
+    async def complete_record(self, pages_read: int = 0) -> None:
+        """Finds the text read so far, and waits for the previews, also those of so many `pages_read`."""
         await self._note_text_read()
-        for place in (*self.sample.item.evidence, *self._cited):
-            self._start_preview(place.page)
+        read = list(dict.fromkeys(place.page for place in self._read))[:pages_read]
+        for page in (*(place.page for place in (*self.sample.item.evidence, *self._cited)), *read):
+            self._start_preview(page)
         await gather_or_cancel(map(asyncio.shield, self._previewing.values()))
 
     async def _solve(self) -> Answer:

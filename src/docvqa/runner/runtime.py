@@ -62,8 +62,7 @@ class Runtime:
         self.config = config
         self.pool = ModelPool()
         self._own_prompts, self._own_models = dict(prompts or {}), dict(models or {})
-        programs = ProgramSandbox(config.sandbox, config.private_paths)
-        self._resources = Resources({ImageLinks: self.pool.links, ProgramSandbox: programs})
+        self._resources = resources_for(config, self.pool)
 
     async def __aenter__(self) -> Self:
         try:
@@ -149,6 +148,12 @@ class Runtime:
             return None
         folder = CacheFolder(config.cache_dir / "replies", config.reply_cache_mb * 2**20)
         return ReplyCache(self._resources.enter_context(closing(folder)), cached)
+
+
+def resources_for(config: RuntimeConfig, pool: ModelPool) -> Resources:
+    """Makes the stack on which a solver's parts open, with what they may share."""
+    programs = ProgramSandbox(config.sandbox, config.private_paths)
+    return Resources({ImageLinks: pool.links, ProgramSandbox: programs})
 
 
 def open_pages(config: RuntimeConfig, resources: Resources) -> PageStore:

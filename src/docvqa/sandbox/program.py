@@ -176,6 +176,7 @@ class ProgramSandbox:
                 options += ["--ro-bind", file, SCRATCH / name]
             else:
                 options += ["--file", passed.holding(file), SCRATCH / name]
+        options += ["--file", passed.holding(b"127.0.0.1 localhost sandbox\n"), "/etc/hosts"]
         for folder in ("/proc", "/dev", "/"):
             options += ["--remount-ro", folder]
         return [*options, "--chdir", SCRATCH]
@@ -187,6 +188,7 @@ class ProgramSandbox:
         env = {
             "PATH": os.pathsep.join(dict.fromkeys(map(str, [*folders, "/usr/bin", "/bin"]))),
             "HOME": str(SCRATCH),
+            "USER": "sandbox",
             "LANG": "C.UTF-8",
             "OMP_NUM_THREADS": "1",
             "OPENBLAS_NUM_THREADS": "1",

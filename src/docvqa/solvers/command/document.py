@@ -13,8 +13,8 @@ from docvqa.core.models import ImageLimits
 from docvqa.core.views import Picture, View
 
 _FOLDER = Path("document")
-# Each is a mount of its own, since their folder may also hold the gold answers.
-_MOST_FILES = 2500
+# A folder may also hold the gold answers, so each file is a mount of its own. Many mounts are slow to make.
+_FEW_FILES, _MOST_FILES = 50, 2500
 
 
 class GivenFiles(NamedTuple):
@@ -30,10 +30,16 @@ async def given_files(episode: Episode) -> GivenFiles:
         return await _extract(episode)
     snapshot = await asyncio.to_thread(document.snapshot)
     paths = [path.absolute() for path in snapshot.paths]
-    _refuse_too_many(len(paths))
-    shared = os.path.commonpath([path.parent for path in paths])
+    shared = Path(os.path.commonpath([path.parent for path in paths]))
     pages = dict(zip(snapshot.digests, views, strict=True)) if len(paths) == len(views) else {}
+    if len(paths) > _FEW_FILES and await asyncio.to_thread(_holds_only, shared, set(paths)):
+        return GivenFiles({_FOLDER: shared}, pages)
+    _refuse_too_many(len(paths))
     return GivenFiles({_FOLDER / path.relative_to(shared): path for path in paths}, pages)
+
+
+def _holds_only(folder: Path, files: set[Path]) -> bool:
+    return all(not path.is_symlink() and (path in files or path.is_dir()) for path in folder.rglob("*"))
 
 
 async def _extract(episode: Episode) -> GivenFiles:
@@ -55,4 +61,7 @@ async def _extract(episode: Episode) -> GivenFiles:
 
 def _refuse_too_many(files: int) -> None:
     if files > _MOST_FILES:
-        raise PageError(f"A program can be given {_MOST_FILES:,} files, and this document has {files:,}.")
+        raise PageError(
+            f"This document has {files:,} files. A program can be given more than {_MOST_FILES:,} only as "
+            "a whole folder that holds nothing else, and no links."
+        )
