@@ -247,6 +247,18 @@ def test_an_edited_script_is_another_experiment(lab, script):
         lab.run(*script("print('blue')"))
 
 
+def test_ask_doctor_and_export_take_a_program(lab, script):
+    program = script("chat('First'); print(chat('Second'))")
+    lab.run(*program, respond=lambda request: "red")
+    done = lab.command("export", lab.saved().path, "-o", "export")
+    exported = "".join(path.read_text() for path in (lab.folder / "export").glob("*.jsonl"))
+    assert "First" in exported and "Second" in exported, done.stderr
+    models = [one for one in lab.overrides() if one.startswith(("lm.", "vlm."))]
+    assert "Answer: red" in lab.command("ask", "page.png", "Which?", *models, *program).stdout
+    done = lab.command("doctor", *lab.overrides(*program, f"solver.readable=[{lab.folder}]"))
+    assert done.returncode and "gold" in done.stdout
+
+
 async def test_a_dry_run_shows_the_programs_first_request(lab, script):
     rehearsal = await dry_run(lab.job(*script("chat('From the program')")).config)
     assert rehearsal.first.request.messages[0].text == "From the program" and not lab.server.requests

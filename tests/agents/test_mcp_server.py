@@ -59,14 +59,7 @@ def report(lab):
 async def test_over_stdio_a_session_is_a_run(lab):
     async with over_stdio(lab, "report.pdf") as client:
         tools = (await client.list_tools()).tools
-        assert [tool.name for tool in tools] == [
-            "outline",
-            "search",
-            "grep",
-            "page_text",
-            "table",
-            "view_page",
-        ]
+        assert " ".join(tool.name for tool in tools) == "outline files search grep page_text table view_page"
         assert all(tool.description and tool.annotations.read_only_hint for tool in tools)
         await find_and_view(client)
         mistakes = [
@@ -114,6 +107,10 @@ async def test_a_collection_and_a_long_reply_in_parts(lab):
         assert (hit["page"], hit["file"], hit["file_page"]) == (3, "b.pdf", 1)
         files = [entry for entry in json.loads(await text(client, "outline")) if entry["kind"] == "file"]
         assert [(entry["text"], entry["page"]) for entry in files] == [("a.pdf", 1), ("b.pdf", 3)]
+        [best, *_] = json.loads(await text(client, "files", query="yearly sales of Acme"))
+        assert best == {"file": "a.pdf", "first_page": 1, "pages": 2}
+        assert await text(client, "grep", pattern="berth", files="a.*") == "[]"
+        assert (await client.call_tool("search", {"query": "red", "files": "../page.png"})).is_error
         parts = [await text(client, "page_text", page=3)]
         while more := re.search(r"offset=(\d+)", parts[-1]):
             parts.append(await text(client, "page_text", page=3, offset=int(more[1])))
@@ -122,6 +119,7 @@ async def test_a_collection_and_a_long_reply_in_parts(lab):
     assert re.findall(r"Berth (\d+)", "".join(parts)) == [f"{row:03}" for row in range(150)]
 
 
+@pytest.mark.real
 async def test_a_table_has_its_page_and_box_as_the_client_counts_them(lab):
     rows = [["Port", "2023", "2024"], ["Oslo", "12", "14"], ["Riga", "7", "9"], ["Cork", "3", "5"]]
     grid = Table(rows, colWidths=120, style=[("GRID", (0, 0), (-1, -1), 1, "black")])
@@ -133,13 +131,14 @@ async def test_a_table_has_its_page_and_box_as_the_client_counts_them(lab):
     assert table["box"] == pytest.approx([0.2, 0.09, 0.7, 0.18], abs=0.1)
 
 
+@pytest.mark.real
 def test_a_session_without_a_call_or_a_document_leaves_no_run(lab):
     command = [sys.executable, "-m", "docvqa", "mcp", "report.pdf", *SETTINGS]
-    with Popen(command, cwd=lab.folder, stdin=PIPE, stdout=PIPE, bufsize=0) as server:
+    with Popen(command, cwd=lab.folder, stdin=PIPE, stdout=PIPE, stderr=PIPE, bufsize=0) as server:
         server.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
         assert json.loads(server.stdout.readline())["id"] == 1
         server.terminate()
-        assert server.wait(20) == 0
+        assert server.wait(20) == 0 and not server.stderr.read()
     (lab.folder / "broken.pdf").write_text("no PDF")
     for name, cause in [("absent.pdf", "no file or folder"), ("broken.pdf", "Cannot read")]:
         done = lab.command("mcp", name, *SETTINGS)

@@ -1,12 +1,16 @@
 """The solver of `docvqa mcp`: an MCP client takes the steps, and each of its calls is a turn."""
 
 import asyncio
+import itertools
 import secrets
 import signal
 import socket
+import threading
+from collections.abc import AsyncIterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from pydantic import Field
 
@@ -15,7 +19,7 @@ from docvqa.core.errors import DocvqaError, SetupError, require_extra
 from docvqa.core.events import Observation, Prompt, Step
 from docvqa.core.messages import ChatMessage, Message, ToolCall, system
 from docvqa.core.settings import Resources
-from docvqa.core.solver import Answer, Feature, Solver
+from docvqa.core.solver import Answer, Solver
 from docvqa.tools import served
 
 if TYPE_CHECKING:
@@ -29,7 +33,7 @@ class McpClient(Solver):
     """
 
     operational = frozenset({"port"})
-    uses: ClassVar = frozenset({Feature.TEXT})
+    uses: ClassVar = served.USES
 
     port: int | None = Field(None, ge=0, le=65535)
 
@@ -66,16 +70,26 @@ async def _take_turn(episode: Episode, call: ToolCall) -> served.ToolReply:
 async def _over_stdio(server: "Server", stopped: asyncio.Event) -> None:
     from mcp.server.stdio import stdio_server
 
-    async def serve() -> None:
-        async with stdio_server() as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options())
+    async with stdio_server(cast(Any, _lines_of_stdin(stopped))) as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())
 
-    # A read of stdin cannot be cancelled, so after a signal the task is left behind.
-    task = asyncio.create_task(serve())
-    task.add_done_callback(lambda _: stopped.set())
-    await stopped.wait()
-    if task.done():
-        task.result()
+
+async def _lines_of_stdin(stopped: asyncio.Event) -> AsyncIterator[str]:
+    """Yields lines until the input ends or `stopped` is set. The SDK's own reader cannot be stopped."""
+    loop, lines = asyncio.get_running_loop(), asyncio.Queue[str]()
+
+    def read() -> None:
+        # The loop may have closed by the time that a line comes.
+        with suppress(RuntimeError), open(0, encoding="utf-8", errors="replace", closefd=False) as stdin:
+            for line in itertools.chain(stdin, [""]):
+                loop.call_soon_threadsafe(lines.put_nowait, line)
+
+    threading.Thread(target=read, name="stdin", daemon=True).start()
+    stopping = asyncio.create_task(stopped.wait())
+    stopping.add_done_callback(lambda _: lines.put_nowait(""))
+    while line := await lines.get():
+        yield line
+    stopping.cancel()
 
 
 async def _over_http(server: "Server", port: int, stopped: asyncio.Event) -> None:

@@ -25,11 +25,7 @@ class DocumentMap(Variable):
     max_characters: int = Field(4000, ge=500)
 
     async def value(self, episode: Episode) -> list[dict[str, Any]]:
-        return [
-            {"kind": kind, "page": mark.page, "text": mark.text}
-            for kind, marks in _landmarks(await episode.text.outline()).items()
-            for mark in marks
-        ]
+        return entries_of(await episode.text.outline())
 
     async def introduction(self, name: str, episode: Episode) -> str:
         return _drawn(await episode.text.outline(), episode, self.max_characters, name=name, file=None)
@@ -67,6 +63,14 @@ def _folders(files: Sequence[Landmark]) -> list[str]:
     counts = Counter(file.text.partition("/")[0] for file in files if "/" in file.text)
     is_needed = len(files) > _FILES_AT_A_GLANCE
     return [f"{_quoted(folder + '/')} ({count:,})" for folder, count in counts.items() if is_needed]
+
+
+def entries_of(outline: Outline) -> list[dict[str, Any]]:
+    return [
+        {"kind": kind, "page": mark.page, "text": mark.text}
+        for kind, marks in _landmarks(outline).items()
+        for mark in marks
+    ]
 
 
 def _landmarks(outline: Outline) -> dict[str, Sequence[Landmark]]:

@@ -12,7 +12,7 @@ from docvqa.core.episode import Episode
 from docvqa.core.errors import SolverFailure, require_extra
 from docvqa.core.models import Choice, Role
 from docvqa.core.settings import Resources
-from docvqa.core.solver import Answer, Feature, Solver, Use
+from docvqa.core.solver import Answer, Solver, Use
 from docvqa.pages.files import file_digest
 from docvqa.sandbox import SandboxConfig
 from docvqa.sandbox.program import PORT, Program, ProgramSandbox, RunningProgram
@@ -20,6 +20,7 @@ from docvqa.solvers.command.bridge import Bridge
 from docvqa.solvers.command.document import given_files
 from docvqa.solvers.command.messages import Pictures
 from docvqa.solvers.replies import bare_answer
+from docvqa.tools import served
 from docvqa.util.strings import well_formed
 
 _ANSWER_FILE = "answer.txt"
@@ -49,7 +50,7 @@ class Command(Solver):
 
     @property
     def uses(self) -> frozenset[Use]:
-        return frozenset({"lm", *self.roles, *self.named_roles, *([Feature.TEXT] if self.mcp else [])})
+        return frozenset({"lm", *self.roles, *self.named_roles, *(served.USES if self.mcp else ())})
 
     @cached_property
     def script(self) -> Path | None:

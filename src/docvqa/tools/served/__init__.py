@@ -13,19 +13,22 @@ from docvqa.core.errors import ToolError
 from docvqa.core.geometry import Box
 from docvqa.core.messages import ChatMessage, Message, ToolCall
 from docvqa.core.models import ToolSchema
+from docvqa.core.solver import Use
 from docvqa.tools.base import Tool
-from docvqa.tools.navigation import Grep, PageSearch
+from docvqa.tools.navigation import Files, Grep, PageSearch
 from docvqa.tools.served.pages import ListOutline, PageTables, PageText, Shown, ViewPage
 from docvqa.util.strings import well_formed
 
 TOOLS: Mapping[str, Tool] = {
     "outline": ListOutline(),
+    "files": Files(),
     "search": PageSearch(),
     "grep": Grep(),
     "page_text": PageText(),
     "table": PageTables(),
     "view_page": ViewPage(),
 }
+USES = frozenset[Use]().union(*(tool.uses for tool in TOOLS.values()))
 MOST_CHARACTERS = 8000
 _OFFSET = {"type": "integer", "minimum": 0, "description": "Where to go on, as a reply that was cut says."}
 
@@ -41,7 +44,7 @@ class ToolReply:
 
 
 def render(episode: Episode, template: str) -> str:
-    several_files = episode.text.file_of(0) is not None
+    several_files = episode.text.file_count > 1
     return episode.render(template, page_count=len(episode.views), several_files=several_files)
 
 

@@ -11,7 +11,7 @@ from docvqa.core.geometry import Box
 from docvqa.core.models import EncodedImage, ImageLimits
 from docvqa.core.views import Picture, View
 from docvqa.tools.base import Tool
-from docvqa.tools.document_map import DocumentMap
+from docvqa.tools.document_map import entries_of
 from docvqa.tools.navigation import place
 from docvqa.tools.tables import Tables
 
@@ -41,8 +41,15 @@ def _index(episode: Episode, page: int) -> int:
 
 
 class ListOutline(Tool):
-    async def run(self, episode: Episode) -> list[dict[str, Any]]:
-        return sorted(await DocumentMap().value(episode), key=lambda entry: entry["page"])
+    async def run(self, episode: Episode, file: str | None = None) -> list[dict[str, Any]]:
+        outline = await episode.text.outline(file)
+        entries = entries_of(outline)
+        if file is None and episode.text.file_count > 1:
+            return [entry for entry in entries if entry["kind"] == "file"]
+        entries.sort(key=lambda entry: entry["page"])
+        if outline.stops_at is not None:
+            entries.append({"kind": "note", "text": f"Only {outline.stops_at:,} pages were surveyed."})
+        return entries
 
 
 class PageText(Tool):
