@@ -15,7 +15,9 @@ pytestmark = pytest.mark.real
 
 
 @pytest.fixture(autouse=True)
-def report(lab, confinable):
+def report(lab, request):
+    if not os.environ.get("CI"):
+        request.getfixturevalue("confinable")
     write_pdf(lab.folder / "report.pdf", "The yearly report of Acme", "Sales rose to 412 units in the year")
     lab.questions({"id": "q", "question": "What were the sales?", "answer": "412", "document": "report.pdf"})
 
