@@ -133,6 +133,13 @@ def start(with_inspect):
         row(label, f"{ours:.1f}", f"{least:.1f}", f"{ours / least:.1f}x")
 
 
+def many_reports(with_peers):
+    table("A collection", "", "docvqa")
+    with scratch() as folder:
+        for cells in collection.rows(folder):
+            row(*cells)
+
+
 def described(cost):
     return f"{cost.cpu:.1f} CPU s, {cost.memory:.0f} MB, {cost.wall:.1f} s at load {cost.load:.1f}"
 
@@ -206,6 +213,7 @@ COMPARISONS = {
     "scan": scan,
     "layer": layer,
     "start": start,
+    "collection": many_reports,
 }
 GROWTH = {
     part.__name__: part for part in (tenfold, crowd, thousand_files, ask_again, resume, prefix, limits, order)
