@@ -5,7 +5,7 @@ DEMO := demo-$(shell date +%Y%m%d-%H%M%S)
 # uv installs no bytecode, so with this set every process would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench closed-loop demo install soak test test-real test-all lint format prompts uv
+.PHONY: bench closed-loop demo install soak test test-real test-all test-retrievers lint format prompts uv
 
 demo: uv
 	$(RUN) --extra embedded docvqa eval experiment=demo run_id=$(DEMO)/repl
@@ -41,6 +41,23 @@ test-real: uv
 	OMP_WAIT_POLICY=PASSIVE $(RUN) --all-extras pytest -n 2 --dist worksteal -m real
 
 test-all: test test-real
+
+# Against a real Infinity server and vLLM's request classes, each in an environment of its own: 14 GB in all.
+SERVERS ?= .ci/tools
+RETRIEVERS := sentence-transformers/all-MiniLM-L6-v2 google/siglip-base-patch16-224 cross-encoder/ms-marco-MiniLM-L6-v2
+test-retrievers: $(SERVERS)/infinity/bin/infinity_emb $(SERVERS)/vllm/bin/vllm | uv
+	for model in $(RETRIEVERS); do \
+		$(RUN) hf download $$model --include '*.json' --include '*.txt' --include '*.model' --include model.safetensors || exit; \
+	done
+	RETRIEVER_ENVIRONMENTS=$(SERVERS) $(RUN) pytest tests/retrieval/test_real_servers.py
+
+$(SERVERS)/infinity/bin/infinity_emb: | uv
+	$(UV) venv --allow-existing --python 3.11 $(SERVERS)/infinity
+	$(UV) pip install --no-config --python $(SERVERS)/infinity 'infinity-emb[torch,server,vision]==0.0.78' sentencepiece protobuf aiohttp
+
+$(SERVERS)/vllm/bin/vllm: | uv
+	$(UV) venv --allow-existing --python 3.11 $(SERVERS)/vllm
+	$(UV) pip install --no-config --python $(SERVERS)/vllm vllm==0.36.0
 
 # Linux only. For some of it: make bench PARTS="val start --no-inspect"
 bench: uv

@@ -7,6 +7,7 @@ defaults:
   - solver: rvlm
   - data: docvqa-2026
   - ocr: auto
+  - retriever: bm25
   - protocol: null
   - lm@judge: null
   - lm@extractor: null

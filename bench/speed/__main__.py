@@ -9,7 +9,7 @@ import sys
 from functools import partial
 from statistics import median
 
-from bench.speed import asking, contenders, many_files, pdf_workloads, script, text
+from bench.speed import asking, collection, contenders, many_files, pdf_workloads, script, text
 from bench.speed.contenders import DOCVQA, docvqa, docvqa_in, overrides, scratch
 from bench.speed.measure import ROOT, measure, module
 

@@ -2,6 +2,7 @@
 answer_rules: null  # null takes the rules that fit the scorer
 show_category: false  # true tells the solver each question's category, as the kind of its document
 max_pages: null
+collection: null  # a folder of which every question is asked, in place of its own document
 evidence_file: null  # JSONL of id and evidence, in place of the benchmark's own
 
 ids: null

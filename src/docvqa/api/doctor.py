@@ -13,13 +13,24 @@ from PIL import Image, ImageDraw, ImageFont
 from docvqa.config.schema import RunConfig
 from docvqa.core.errors import ContextOverflow, DocvqaError, EndpointDown, RequestRejected, SetupError
 from docvqa.core.messages import ChatMessage
-from docvqa.core.models import Choice, EncodedImage, Model, Options, Request, Role, ToolSchema, config_key
+from docvqa.core.models import (
+    RETRIEVER,
+    Choice,
+    EncodedImage,
+    Model,
+    Options,
+    Request,
+    Role,
+    ToolSchema,
+    config_key,
+)
 from docvqa.core.settings import Resources
 from docvqa.core.solver import Feature, roles_in
 from docvqa.models import ModelConfig, ModelPool
 from docvqa.models.providers import PROVIDERS, Provider
 from docvqa.models.truncation import ADVICE, PromptCut, too_few_for
 from docvqa.pages import FileDocument, encode_image
+from docvqa.retrieval import Served
 from docvqa.runner.runtime import open_pages, resources_for
 from docvqa.sandbox import ProcessSandbox
 from docvqa.text import TextLayer
@@ -53,7 +64,9 @@ class Doctor:
     async def examine(self) -> None:
         config = self.config
         async with ModelPool() as pool, resources_for(config, pool) as resources:
-            for role, model in [*config.used_models.items(), *config.reviewers.items()]:
+            # A retriever that was named is tried even if this solver has no use for it.
+            named = {RETRIEVER: config.retriever} if isinstance(config.retriever, Served) else {}
+            for role, model in [*(config.used_models | named).items(), *config.reviewers.items()]:
                 replicas = model.api_base if isinstance(model.api_base, tuple) else [model.api_base]
                 for number, address in enumerate(replicas, start=1):
                     hasty = {"api_base": address, "retry_seconds": 0, "timeout": _SECONDS}
@@ -80,6 +93,9 @@ class Doctor:
         return True
 
     async def _model(self, pool: ModelPool, role: Role, settings: ModelConfig, label: str) -> None:
+        if isinstance(settings, Served):
+            await self._check(label, _retrieves(pool, settings))
+            return
         if not await self._check(label, _answers(pool, role, settings)):
             return
         model, uses = pool.connect(settings, config_key(role)), self.config.uses
@@ -96,6 +112,8 @@ class Doctor:
 
 async def _tools(config: RunConfig, resources: Resources) -> str:
     await resources.open(config.acting_solver)
+    if config.used_retriever:
+        await resources.open(config.used_retriever)
     return "all that the solver has are ready"
 
 
@@ -149,6 +167,10 @@ async def _answers(pool: ModelPool, role: Role, settings: ModelConfig) -> str:
         fix = f" Try again later, or set {config_key(role)}.api_base to another server."
         raise SetupError(f"{error}{'' if 'api_base' in str(error) else fix}") from error
     return f"{settings.model} answers"
+
+
+async def _retrieves(pool: ModelPool, retriever: Served) -> str:
+    return await retriever.examine(pool.connect(retriever, RETRIEVER).complete)
 
 
 async def _reads(model: Model, role: str) -> str:

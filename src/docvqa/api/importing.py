@@ -141,9 +141,20 @@ def _record(
         answer=None if has_failed else str("" if answer is None else answer),
         error="The file has no answer to this question." if has_failed else None,
         cited=tuple(Evidence(page=page) for page in _cited_pages(file, row)) if row else (),
+        cited_files=_cited_files(file, row) if row else (),
         started=run.created,
         files=tuple(str(path.absolute()) for path in files),
     )
+
+
+def _cited_files(file: KeyedRows, row: RawRow) -> tuple[tuple[str, int], ...]:
+    """Reads MADQA's `citations`."""
+    try:
+        places = file.cell(row, file.column(["citations"])) or ()
+        return tuple(dict.fromkeys((str(place["document"]), int(place["page"])) for place in places))
+    except (TypeError, ValueError, LookupError):
+        # Other files use this name for other things.
+        return ()
 
 
 def _cited_pages(file: KeyedRows, row: RawRow) -> list[int]:

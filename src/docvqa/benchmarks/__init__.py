@@ -6,6 +6,7 @@ from docvqa.benchmarks.needles import Needles
 from docvqa.benchmarks.published.docvqa import Docvqa, Docvqa2026, InfographicVqa, MpDocvqa
 from docvqa.benchmarks.published.financebench import FinanceBench
 from docvqa.benchmarks.published.longdocurl import LongDocUrl
+from docvqa.benchmarks.published.madqa import Madqa
 from docvqa.benchmarks.published.mmlongbench import MmLongBenchDoc, MmLongBenchDocV2
 from docvqa.benchmarks.published.multiple_choice import CvBench, HrBench, MmeRealWorld, VStar
 from docvqa.benchmarks.published.visualneedle import VisualNeedle
@@ -26,6 +27,7 @@ __all__ = [
     "Listing",
     "Local",
     "LongDocUrl",
+    "Madqa",
     "MmLongBenchDoc",
     "MmLongBenchDocV2",
     "MmeRealWorld",

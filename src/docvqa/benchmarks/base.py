@@ -11,11 +11,14 @@ from typing import ClassVar
 from pydantic import PositiveInt, PrivateAttr, field_validator
 
 from docvqa import scoring
+from docvqa.benchmarks.collection import asked_of, collection_at
 from docvqa.benchmarks.evidence import read_evidence, with_evidence
 from docvqa.benchmarks.filters import Filters, Name, listed
 from docvqa.core.errors import SetupError
 from docvqa.core.questions import JUDGE_PROMPT, AnswerRules, Grading, Item, Sample
+from docvqa.core.settings import Added
 from docvqa.scoring import name_of
+from docvqa.scoring.madqa import MadqaScorer
 from docvqa.scoring.mmlongbench import MmLongBenchScorer
 from docvqa.util.files import safe_name, short_hash
 
@@ -23,6 +26,7 @@ _RULES_BY_SCORER = {
     "docvqa2026": "rules/docvqa2026",
     "mmlongbench": "rules/mmlongbench",
     "choice": "rules/choice",
+    "madqa": "rules/madqa",
     "longdocurl": "rules/mmlongbench",
 }
 
@@ -80,6 +84,8 @@ class Benchmark(Filters):
     show_category: bool = False
     max_pages: PositiveInt | None = None
     evidence_file: Path | None = None
+    collection: Added[Path | None] = None
+    """A folder or glob of which every question is asked, in place of its own document."""
     _output_dir: Path | None = PrivateAttr(None)
 
     @field_validator("scorer", mode="before")
@@ -114,7 +120,7 @@ class Benchmark(Filters):
     def rules(self) -> AnswerRules:
         template = self.answer_rules or _RULES_BY_SCORER.get(self.scorer, "rules/short")
         # Of a user's own scorer, only the rules that it was given say what it reads.
-        literal = isinstance(scoring.scorer(self.scorer), MmLongBenchScorer) or (
+        literal = isinstance(scoring.scorer(self.scorer), MmLongBenchScorer | MadqaScorer) or (
             "." in self.scorer and template == "rules/mmlongbench"
         )
         return AnswerRules(template, "literal" if literal else "comma")
@@ -126,6 +132,11 @@ class Benchmark(Filters):
 
     def load(self, cache_dir: Path, output_dir: Path | None = None, with_documents: bool = True) -> Selection:
         """Lists and filters the questions. Neither folder becomes part of a document that holds it."""
+        collection = None
+        if with_documents and self.collection:
+            if self.max_pages:
+                raise SetupError("data.collection is asked whole: set data.max_pages=null.")
+            collection = collection_at([self.collection], cache_dir, output_dir)
         placed = self.model_copy()
         placed._output_dir = output_dir
         listing = placed.listing(cache_dir)
@@ -136,9 +147,11 @@ class Benchmark(Filters):
             raise SetupError(f"Question ids must be unique, but {self.name} repeats: {listed(repeated)}.")
         given = read_evidence(self.evidence_file.expanduser(), set(ids)) if self.evidence_file else {}
         chosen = self.select(listing.samples)
-        if with_documents:
+        if with_documents and not self.collection:
             chosen = listing.finish(chosen)
         samples = [with_evidence(sample, given.get(sample.item.id)) for sample in chosen]
+        if collection:
+            samples = asked_of(collection, samples, cache_dir)
         rules, key = self.rules, self.cache_key
         samples = [
             replace(sample, show_category=self.show_category, rules=rules, cache_key=key)

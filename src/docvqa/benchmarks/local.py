@@ -13,9 +13,11 @@ from typing import Annotated
 from docvqa.benchmarks.base import Benchmark, Listing
 from docvqa.benchmarks.collection import written_folders
 from docvqa.benchmarks.filters import Name, required
-from docvqa.benchmarks.json_rows import Problem
+from docvqa.benchmarks.json_rows import Problem, RawRow
 from docvqa.benchmarks.many_files import FileStarts, for_each_file
 from docvqa.benchmarks.userfiles import read_records
+from docvqa.benchmarks.userfiles.csv import QUESTIONS, Header
+from docvqa.benchmarks.userfiles.fields import is_blank
 from docvqa.benchmarks.userfiles.schema import LocalQuestion, check
 from docvqa.core.errors import SetupError
 from docvqa.core.questions import Gold, Item, Sample
@@ -53,7 +55,8 @@ class Local(Benchmark):
 
         path = on_disk(self.path.expanduser().absolute())
         root = on_disk(self.root.expanduser().absolute()) if self.root else path.parent
-        entries = _entries(path, self.sheet)
+        folder = str(on_disk(self.collection.expanduser().absolute())) if self.collection else None
+        entries = _entries(path, self.sheet, folder)
         without = (path, *written_folders(cache_dir, self._output_dir, self.name))
 
         @cache
@@ -83,11 +86,19 @@ class Local(Benchmark):
         return Listing(samples, finish=finish)
 
 
-def _entries(path: Path, sheet: str | None) -> list[LocalQuestion]:
+def _entries(path: Path, sheet: str | None, collection: str | None) -> list[LocalQuestion]:
+    """Reads the questions. With a `collection`, one need not name its document."""
+
+    def completed(row: RawRow | Problem) -> RawRow | Problem:
+        if collection and isinstance(row, RawRow) and is_blank(row.fields.get("document")):
+            return row._replace(fields=row.fields | {"document": collection})
+        return row
+
+    header = Header(lambda names: "question" in names, "the column `question`") if collection else QUESTIONS
     entries, problems = None, list[Problem]()
     # Not `except`: its traceback would keep the memory that the message needs.
     with suppress(MemoryError):
-        entries, problems = check(read_records(path, sheet), _MOST_PROBLEMS)
+        entries, problems = check(map(completed, read_records(path, sheet, header)), _MOST_PROBLEMS)
     if entries is None:
         raise SetupError(f"{path} does not fit in memory. Split it, or save it as JSON Lines.")
     if problems:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from docvqa.benchmarks.userfiles.schema import LocalQuestion
 from docvqa.core.errors import PageError, SetupError
@@ -52,12 +52,21 @@ def for_each_file(
     ]
 
 
+class FileSpan(NamedTuple):
+    """One of a document's files: its first page there, and its number of pages, which is 0 if it is bad."""
+
+    path: Path
+    digest: str
+    start: int
+    pages: int
+
+
 class FileStarts:
     """Finds where each file begins in its document. Only one whose evidence names a file is opened."""
 
     def __init__(self, cache_dir: Path) -> None:
         self._cache_dir = cache_dir
-        self._starts = cache(self._count)
+        self.files = cache(self._count)
 
     def of(self, document: "FileDocument", name: str | None) -> int:
         if name is None:
@@ -65,28 +74,28 @@ class FileStarts:
         from docvqa.pages.folders import composed
 
         ending = composed(f"/{name}")
-        found = [
-            at for path, at in self._starts(document) if composed(f"/{path.as_posix()}").endswith(ending)
-        ]
+        found = [one for one in self.files(document) if composed(f"/{one.path.as_posix()}").endswith(ending)]
         if len(found) != 1:
             raise SetupError(
                 f"The evidence names the file {name!r}, and {document.id} has {len(found) or 'none'} such. "
                 "Give the end of its path, as far as is needed to tell it from the others."
             )
-        return found[0]
+        return found[0].start
 
-    def _count(self, document: "FileDocument") -> list[tuple[Path, int]]:
+    def _count(self, document: "FileDocument") -> list[FileSpan]:
         from docvqa.pages.renderer import PageRenderer, PagesConfig
 
-        starts, start = [], 0
+        spans, start = [], 0
         with closing(PageRenderer(PagesConfig(), self._cache_dir, self._cache_dir)) as renderer:
             try:
                 catalog = renderer.catalog_of(document)
                 for file in renderer.open(document, document.snapshot(), catalog):
-                    starts.append((file.path, start))
+                    spans.append(
+                        FileSpan(file.path, file.digest, start, 0 if file.problem else len(file.pages))
+                    )
                     start += len(file.pages)
             except PageError as error:
                 raise SetupError(
                     f"Evidence names a file of {document.id}, so it must be readable. {error}"
                 ) from error
-        return starts
+        return spans

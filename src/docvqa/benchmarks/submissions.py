@@ -1,14 +1,18 @@
 """The rows that each benchmark's evaluation server takes, written and read. Runs store the formats' names."""
 
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from pydantic import JsonValue
 
 from docvqa.core.errors import SetupError
 from docvqa.core.questions import Item
+from docvqa.scoring.madqa import parts_of
 
-_ID_KEYS = {"docvqa": "questionId", "docvqa2026": "question_id", "mp-docvqa": "questionId"}
+AS_LINES = frozenset({"madqa"})
+"""The formats that are JSON Lines. The others are one JSON list."""
+_ID_KEYS = {"madqa": "id", "docvqa": "questionId", "docvqa2026": "question_id", "mp-docvqa": "questionId"}
 
 
 class Prediction(NamedTuple):
@@ -18,6 +22,8 @@ class Prediction(NamedTuple):
     answer: str
     full_answer: str
     page: int | None = None
+    citations: tuple[tuple[str, int], ...] = ()
+    """In a collection, each cited file and its page from 1."""
 
 
 def _id_key(format_name: str) -> str:
@@ -31,10 +37,17 @@ def _id_key(format_name: str) -> str:
 def submission_rows(format_name: str, answers: Sequence[Prediction]) -> list[dict[str, JsonValue]]:
     key = _id_key(format_name)
     rows: list[dict[str, JsonValue]] = []
-    for item, answer, full_answer, page in answers:
+    for item, answer, full_answer, page, citations in answers:
         if format_name == "docvqa2026":
             rows.append(
                 {"category": item.category, key: item.id, "answer": answer, "full_answer": full_answer}
+            )
+        elif format_name == "madqa":
+            cited: list[JsonValue] = [
+                {"document": PurePosixPath(file).name, "page": n} for file, n in citations
+            ]
+            rows.append(
+                {key: item.id, "question": item.text, "answer": [*parts_of(answer)], "citations": cited}
             )
         elif not item.id.isdecimal():
             raise SetupError(f"This format needs whole numbers as question ids, and {item.id!r} is not.")

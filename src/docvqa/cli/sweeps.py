@@ -47,6 +47,8 @@ def _unused_parts(config: RunConfig) -> set[str]:
     unused = {config_key(role) for role in ("lm", "vlm", *config.models) if role not in config.used_models}
     if Feature.TEXT not in config.uses:
         unused.add("ocr")
+    if Feature.PAGE_SEARCH not in config.uses:
+        unused.add("retriever")
     if not any(isinstance(part, Probe) for part in parts_of(config.solver)):
         unused.add("probe")
     return unused

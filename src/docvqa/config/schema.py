@@ -12,12 +12,13 @@ from docvqa.benchmarks import Benchmark, Selection
 from docvqa.config.instantiate import build, construct
 from docvqa.core.budget import Budget
 from docvqa.core.errors import SetupError
-from docvqa.core.models import Role
+from docvqa.core.models import RETRIEVER, Role
 from docvqa.core.protocol import Protocol
 from docvqa.core.settings import Added, Settings, parts_of
 from docvqa.core.solver import Feature, Solver, Use, roles_in
 from docvqa.models import ModelConfig
 from docvqa.pages import PagesConfig
+from docvqa.retrieval import Bm25, Retriever, Served
 from docvqa.sandbox import SandboxConfig
 from docvqa.scoring.voting import EarlyStop
 from docvqa.solvers.diagnostics import Diagnostic, solver_under
@@ -53,6 +54,7 @@ class Setup(Settings):
     budget: Budget = Budget()
     pages: PagesConfig = PagesConfig()
     ocr: TextEngine | None = None
+    retriever: Added[Retriever | None] = None
     data: Benchmark
     answer_rules: str
     diagnostic: Diagnostic = "none"
@@ -66,6 +68,7 @@ class RuntimeConfig(Settings):
     models: dict[Role, ModelConfig] = {}
     solver: Solver
     ocr: TextEngine
+    retriever: Retriever = Bm25()
     diagnostic: Diagnostic = "none"
     # Solver configs refer to these two, so that one override reaches them wherever they are nested.
     policy: CropPolicy | None = None
@@ -119,7 +122,15 @@ class RuntimeConfig(Settings):
 
     @property
     def used_models(self) -> dict[Role, ModelConfig]:
-        return {role: self._all_models[role] for role in roles_in(self.uses)}
+        models = {role: self._all_models[role] for role in roles_in(self.uses)}
+        retriever = self.used_retriever
+        return models | {RETRIEVER: retriever} if isinstance(retriever, Served) else models
+
+    @property
+    def used_retriever(self) -> Retriever | None:
+        """The retriever, unless it is BM25 or the solver searches for no pages."""
+        is_used = Feature.PAGE_SEARCH in self.uses and type(self.retriever) is not Bm25
+        return self.retriever if is_used else None
 
     @property
     def text_folder(self) -> Path:
@@ -228,6 +239,7 @@ class RunConfig(RuntimeConfig):
     @property
     def setup(self) -> Setup:
         used = self.used_models
+        used.pop(RETRIEVER, None)
         return Setup(
             solver=self.solver,
             lm=used.pop("lm", None),
@@ -236,6 +248,7 @@ class RunConfig(RuntimeConfig):
             budget=self.budget,
             pages=self.pages,
             ocr=self.ocr if Feature.TEXT in self.uses else None,
+            retriever=self.used_retriever,
             data=self.data,
             diagnostic=self.diagnostic,
             answer_rules=self.data.rules.template,
@@ -256,6 +269,8 @@ class Job:
         unused = config.models.keys() - config.used_models
         if not any(isinstance(part, Probe) for part in parts_of(config.solver)):
             unused.add("probe")
+        if not config.used_retriever:
+            unused.add("retriever")
         return cls(config, composed, {group: name for group, name in labels.items() if group not in unused})
 
     def redactor(self, more: Iterable[str] = ()) -> Redactor:

@@ -28,6 +28,8 @@ class Spent:
     usage: dict[Role, Usage] = field(default_factory=dict)
     looks: int = 0
     seconds: float = 0
+    shared: Usage = field(default_factory=Usage)
+    """The part of `usage` that later episodes are spared, and that therefore counts against no budget."""
 
 
 class Ledger:
@@ -73,8 +75,8 @@ class Ledger:
         total = total_of(self.spent.usage.values())
         spent: dict[BudgetName, float] = {
             "looks": self.spent.looks,
-            "tokens": total.tokens,
-            "cost": total.cost or 0,
+            "tokens": total.tokens - self.spent.shared.tokens,
+            "cost": (total.cost or 0) - (self.spent.shared.cost or 0),
             "seconds": self.spent.seconds,
         }
         for name, amount in spent.items():
@@ -132,7 +134,9 @@ class Ledger:
                 owner._last_calls += 1
             raise
 
-    def charge(self, role: Role, reply: Reply) -> None:
+    def charge(self, role: Role, reply: Reply, is_shared: bool = False) -> None:
+        if is_shared:
+            self.spent.shared += reply.usage
         self.spent.usage[role] = self.spent.usage.get(role, Usage()) + reply.usage
         if not self._is_tool:
             self.charge_seconds(reply.seconds)

@@ -2,7 +2,9 @@
 
 import itertools
 from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from random import Random
 from typing import Protocol, TypeVar
 
@@ -12,7 +14,18 @@ from docvqa.core.documents import DocumentText, Pages
 from docvqa.core.errors import ReplyBlocked, SetupError
 from docvqa.core.events import Call, Event, Look, Purpose
 from docvqa.core.messages import ChatMessage, Message, with_images
-from docvqa.core.models import Choice, EncodedImage, ImageLimits, Model, Options, Reply, Request, Role
+from docvqa.core.models import (
+    RETRIEVER,
+    Choice,
+    EncodedImage,
+    ImageLimits,
+    Model,
+    Options,
+    Reply,
+    Request,
+    RetrievalRequest,
+    Role,
+)
 from docvqa.core.questions import Question
 from docvqa.core.repl import Sandbox
 from docvqa.core.requests import RequestLog
@@ -166,6 +179,18 @@ class Episode:
                     self.record_look(picture, role, purpose, messages[-1].text, reply.first)
         if all(choice.blocked for choice in reply.choices):
             raise ReplyBlocked(f"The provider's content filter blocked the reply of {role}.")
+        return reply
+
+    async def retrieve(self, request: RetrievalRequest) -> Reply:
+        """Admits, sends and records a call to the retriever's model. Its images are no looks."""
+        ledger = self.ledger.for_tool()
+        with nullcontext() if request.is_shared else ledger.admit(False, 0):
+            reply = await self.model(RETRIEVER).complete(request)
+        ledger.charge(RETRIEVER, reply, request.is_shared)
+        call = partial(
+            Call, role=RETRIEVER, purpose=Purpose.RETRIEVE, finish_reason="stop", model=reply.model
+        )
+        self.record(call(usage=reply.usage, seconds=round(reply.seconds, 3), tools=()))
         return reply
 
     def _record_call(

@@ -27,6 +27,7 @@ class Purpose(StrEnum):
     LOOK = "look"  # A question about an image.
     SHOWN = "shown"  # An image in a turn of a conversation.
     DISPLAY = "display"  # An image that the reasoner's code displayed to it.
+    RETRIEVE = "retrieve"  # Embeds or reranks, for a search.
     PROBE = "probe"  # Asks whether a crop resolves the question.
     PROPOSE = "propose"  # Asks which crop should come next.
 

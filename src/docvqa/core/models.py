@@ -1,5 +1,6 @@
 """What the rest of the program knows of a model: its image limits, requests, replies and usage."""
 
+import base64
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +16,8 @@ from docvqa.core.settings import Settings
 _BASE64_GROWTH = 1.4
 Role = str
 """A model's name in the config: `lm`, `vlm`, or a key of `models`."""
+
+RETRIEVER: Role = "retriever"
 
 BoxConvention = Literal["xyxy_1000", "yxyx_1000", "xyxy_pixels"]
 
@@ -46,6 +49,10 @@ class EncodedImage:
     mime: str
     size: Size
     content_size: Size
+
+    @property
+    def data_url(self) -> str:
+        return f"data:{self.mime};base64,{base64.b64encode(self.data).decode()}"
 
     @cached_property
     def digest(self) -> str:
@@ -126,6 +133,17 @@ class Request:
 
 
 @dataclass(frozen=True)
+class RetrievalRequest(Request):
+    """Asks for a vector for each message's text or image or, with a `query`, for its relevance to that.
+
+    `is_shared` says that the result is kept for all later episodes, as a page's vector is.
+    """
+
+    query: str | None = None
+    is_shared: bool = False
+
+
+@dataclass(frozen=True)
 class Choice:
     """One sample of a reply. `text` never holds reasoning, whichever way the provider sent that."""
 
@@ -153,6 +171,7 @@ class Reply:
     `seconds` is the attempt that succeeded, without time in our queue or in back-off.
     `paid` is set by the reply cache, and is what was really used this time: nothing for a reused reply.
     `model` is the name that the server gave in its reply, if any.
+    `numbers` answer a `RetrievalRequest`: each input's vector, or its score alone.
     """
 
     choices: Sequence[Choice]
@@ -160,6 +179,7 @@ class Reply:
     seconds: float = 0
     paid: Usage | None = None
     model: str = ""
+    numbers: Sequence[Sequence[float]] = field(default=(), repr=False)
 
     @property
     def first(self) -> Choice:
@@ -187,4 +207,4 @@ class Model(Protocol):
 
 def config_key(role: Role) -> str:
     """Returns the key of a model's settings in the config."""
-    return role if role in ("lm", "vlm", "judge", "extractor") else f"models.{role}"
+    return role if role in ("lm", "vlm", "judge", "extractor", RETRIEVER) else f"models.{role}"

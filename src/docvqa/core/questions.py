@@ -64,6 +64,8 @@ class Item(BaseModel, frozen=True):
     evidence: tuple[Evidence, ...] = ()
     columns: dict[str, str] = {}
     window: tuple[int, int] | None = None
+    evidence_files: tuple[tuple[str, int], ...] = ()
+    """In a collection, the file of each place of the gold evidence, and its page there from 1."""
 
 
 @dataclass(frozen=True)

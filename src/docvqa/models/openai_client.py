@@ -5,16 +5,18 @@ import io
 import json
 import secrets
 from functools import cache
+from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
-from docvqa.core.models import EncodedImage, Reply, Request
+from docvqa.core.models import EncodedImage, Reply, Request, RetrievalRequest
 from docvqa.models.http_errors import AttemptError, Unreachable, within_limit
 from docvqa.models.payloads import dialect_fields, standard_fields
 from docvqa.models.providers import ResolvedModel
 from docvqa.models.replies import read_reply
+from docvqa.models.retrieval import read_numbers, retrieval_body, route_of
 from docvqa.models.s3_links import LOOPBACK
 
 CONNECT_SECONDS = 20
@@ -41,13 +43,19 @@ class OpenAiClient:
         return False
 
     async def send(self, model: ResolvedModel, address: str | None, request: Request) -> Reply:
+        if isinstance(request, RetrievalRequest):
+            content = json.dumps(retrieval_body(model.config, request)).encode()
+            return read_numbers(await self._post(model, f"{address}/{route_of(request)}", content), request)
+        parsed = await self._post(model, f"{address}/chat/completions", _encode(model, request))
+        return read_reply(parsed, model.config.thinks(request.options))
+
+    async def _post(self, model: ResolvedModel, url: str, content: bytes) -> Any:
         assert self._session is not None, "prepare() comes first"
-        url = f"{address}/chat/completions"
         headers = {"content-type": "application/json"}
         if model.key and urlsplit(url).username is None:
             headers["authorization"] = f"Bearer {model.key}"
         headers |= {name.lower(): value for name, value in model.config.extra_headers.items()}
-        body = io.BytesIO(_encode(model, request))
+        body = io.BytesIO(content)
         try:
             async with self._session.post(
                 url, data=body, headers=headers, proxy=self._proxy_for(url), allow_redirects=False
@@ -61,10 +69,9 @@ class OpenAiClient:
             text = data.decode(errors="replace") or response.reason or ""
             raise AttemptError(text, response.status, response.headers)
         try:
-            parsed = json.loads(data)
+            return json.loads(data)
         except (ValueError, RecursionError):
             raise AttemptError(f"the reply is not JSON: {data.decode(errors='replace')}") from None
-        return read_reply(parsed, model.config.thinks(request.options))
 
     async def close(self) -> None:
         if self._session is not None:

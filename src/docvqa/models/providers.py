@@ -57,6 +57,8 @@ def _server(prefix: str, port: int) -> Provider:
 
 PROVIDERS = {
     "hosted_vllm": replace(_server("HOSTED_VLLM", 8927), adds_path=False),
+    # It only embeds and reranks, and has no /v1 unless it is started with one.
+    "infinity": replace(_server("INFINITY", 7997), default_base="http://localhost:7997", adds_path=False),
     "sglang": _server("SGLANG", 30000),
     "llama_cpp": replace(_server("LLAMA_CPP", 8080), cuts_prompts="sometimes"),
     "lm_studio": replace(

@@ -14,7 +14,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wai
 from docvqa.core.concurrency import gather_or_cancel
 from docvqa.core.errors import EndpointDown, ReplyBlocked, RequestRejected
 from docvqa.core.messages import with_images
-from docvqa.core.models import EncodedImage, Reply, Request, Usage, total_of
+from docvqa.core.models import EncodedImage, Reply, Request, RetrievalRequest, Usage, total_of
 from docvqa.models.endpoints import Endpoint, RateLimit, Replicas
 from docvqa.models.http_errors import AttemptError, Unreachable, fatal_error
 from docvqa.models.providers import ResolvedModel
@@ -58,6 +58,8 @@ class RemoteModel:
 
     async def complete(self, request: Request) -> Reply:
         await self._client.prepare()
+        if isinstance(request, RetrievalRequest):
+            return await self._retried(request)
         if self._model.config.image_links:
             request = await self._with_links(request)
         wanted = request.options.n
@@ -149,7 +151,7 @@ class RemoteModel:
             except TimeoutError:
                 raise AttemptError(f"no reply within {self._model.role}.timeout={timeout:g} s") from None
         choices, seconds = reply.choices[: request.options.n], time.monotonic() - start
-        return Reply(choices, self._costed(reply.usage), seconds, model=reply.model)
+        return replace(reply, choices=choices, usage=self._costed(reply.usage), seconds=seconds)
 
     def _costed(self, usage: Usage) -> Usage:
         free = self._model.provider.free and self._model.config.input_price is None

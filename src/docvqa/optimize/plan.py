@@ -11,6 +11,7 @@ from docvqa.benchmarks.filters import lot_of
 from docvqa.config.begun import as_begun
 from docvqa.config.schema import Job, RunConfig
 from docvqa.core.errors import SetupError
+from docvqa.core.models import RETRIEVER
 from docvqa.core.questions import Sample
 from docvqa.models import ModelConfig
 from docvqa.reports.trials import cluster_of
@@ -131,7 +132,7 @@ def _divided(dev: Sequence[Sample], options: SearchOptions) -> tuple[list[Sample
 def _for_search(job: Job, options: SearchOptions) -> Job:
     """Returns the job with the reply cache on and without the reflector, which no episode uses."""
     composed: dict[str, Any] = deepcopy(dict(job.composed))
-    for role in job.config.used_models.keys() - options.cache_as_given:
+    for role in job.config.used_models.keys() - options.cache_as_given - {RETRIEVER}:
         model = composed["models"].get(role) or composed[role]
         model["cache"] = True
     if REFLECTOR not in job.config.used_models:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from docvqa.benchmarks.submissions import Prediction, submission_answers, submission_rows
+from docvqa.benchmarks.submissions import AS_LINES, Prediction, submission_answers, submission_rows
 from docvqa.core.errors import SetupError
 from docvqa.core.questions import Item
 from docvqa.scoring import Scorer
@@ -25,6 +25,7 @@ def predictions_of(results: Sequence[Result]) -> list[Prediction]:
             result.item,
             "" if result.answer is None else result.outcome.answer or "",
             result.outcome.cited[0].page if result.outcome.cited else None,
+            tuple(dict.fromkeys(result.outcome.cited_files)),
         )
         for result in results
     ]
@@ -35,7 +36,7 @@ def read_predictions(path: Path, format_name: str | None) -> list[Prediction]:
     try:
         if path.stat().st_size > _MOST_BYTES:
             raise SetupError(f"It is over {_MOST_BYTES // 10**6} MB.")
-        rows: Any = json.loads(path.read_bytes(), parse_float=str)
+        rows: Any = _rows(path.read_bytes(), format_name)
         answers = submission_answers(format_name, rows)
     except OSError as error:
         raise SetupError(f"Cannot read {path}: {error.strerror}.") from error
@@ -45,17 +46,37 @@ def read_predictions(path: Path, format_name: str | None) -> list[Prediction]:
         raise SetupError(f"{path}: {error}") from error
     return [
         _prediction(
-            Item(id=question_id, doc_id="", text="", category=_only(str, row.get("category"))),
+            Item(
+                id=question_id,
+                doc_id="",
+                text=_only(str, row.get("question")) or "",
+                category=_only(str, row.get("category")),
+            ),
             answer,
             _only(int, row.get("answer_page")),
+            _citations(row),
         )
         for (question_id, answer), row in zip(answers.items(), rows, strict=True)
     ]
 
 
-def _prediction(item: Item, answer: str, page: int | None) -> Prediction:
+def _rows(content: bytes, format_name: str | None) -> Any:
+    if format_name in AS_LINES:
+        return [json.loads(line, parse_float=str) for line in content.splitlines() if line.strip()]
+    return json.loads(content, parse_float=str)
+
+
+def _citations(row: dict[str, Any]) -> tuple[tuple[str, int], ...]:
+    places = (_only(dict, place) or {} for place in _only(list, row.get("citations")) or ())
+    pairs = ((_only(str, place.get("document")), _only(int, place.get("page"))) for place in places)
+    return tuple((file, page) for file, page in pairs if file and page)
+
+
+def _prediction(
+    item: Item, answer: str, page: int | None, citations: tuple[tuple[str, int], ...]
+) -> Prediction:
     answer = answer if answer.strip() else ""
-    return Prediction(item, answer, answer, page)
+    return Prediction(item, answer, answer, page, citations)
 
 
 def _only(kind: type, value: Any) -> Any:
@@ -91,7 +112,9 @@ def vote(predictions: Sequence[Prediction], rule: Scorer, abstain_weight: float 
         answer = tally((prediction.answer for prediction in votes), item, rule, abstain_weight)[0].answer
         pages = Counter(b.page for b in votes if b.answer == answer and b.page is not None)
         page = min(pages, key=lambda number: (-pages[number], number), default=None)
-        winners[question_id] = Prediction(item, answer, answer, page)
+        cited = Counter(one.citations for one in votes if one.answer == answer and one.citations)
+        citations = min(cited, key=lambda places: (-cited[places], places), default=())
+        winners[question_id] = Prediction(item, answer, answer, page, citations)
     return winners
 
 
@@ -112,7 +135,7 @@ def is_submission(content: bytes, format_name: str) -> bool:
     """Whether a file's rows have just the fields that we write, which a file of questions does not."""
     [sample] = submission_rows(format_name, [Prediction(Item(id="0", doc_id="", text=""), "", "")])
     try:
-        rows = json.loads(content)
+        rows = _rows(content, format_name)
     except (ValueError, RecursionError):
         return False
     return isinstance(rows, list) and all(
@@ -121,4 +144,8 @@ def is_submission(content: bytes, format_name: str) -> bool:
 
 
 def write_submission(path: Path, format_name: str, answers: Sequence[Prediction]) -> None:
-    write_atomic(path, json.dumps(submission_rows(format_name, answers), indent=2, ensure_ascii=False) + "\n")
+    rows = submission_rows(format_name, answers)
+    if format_name in AS_LINES:
+        write_atomic(path, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows))
+    else:
+        write_atomic(path, json.dumps(rows, indent=2, ensure_ascii=False) + "\n")

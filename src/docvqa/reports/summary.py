@@ -236,7 +236,8 @@ def result_row(result: Result) -> dict[str, Any]:
         "paid": total.cost and (outcome.paid.cost or 0.0),
         "seconds": outcome.seconds,
         "cited": [
-            {"page": place.page + 1, "box": place.box and list(place.box.rounded())}
+            # Someone else's citation may name a file alone, whose place in the collection is not known.
+            {"page": place and place.page + 1, "box": place and place.box and list(place.box.rounded())}
             | ({"file": own[0], "file_page": own[1]} if own else {})
             for place, own in zip_longest(outcome.cited, outcome.cited_files)
         ],

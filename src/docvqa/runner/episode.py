@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -12,7 +12,7 @@ from random import Random
 from docvqa.config.schema import RuntimeConfig
 from docvqa.core.budget import Ledger
 from docvqa.core.concurrency import gather_or_cancel
-from docvqa.core.documents import page_in_file
+from docvqa.core.documents import Hit, page_in_file
 from docvqa.core.episode import Episode
 from docvqa.core.errors import (
     ContextOverflow,
@@ -25,13 +25,14 @@ from docvqa.core.errors import (
 )
 from docvqa.core.events import Call, Event, Look, Observation, Prompt, Step
 from docvqa.core.geometry import Box
-from docvqa.core.models import Model, Role, total_of
+from docvqa.core.models import RETRIEVER, Model, Role, total_of
 from docvqa.core.questions import Evidence, Sample
 from docvqa.core.solver import Answer, Feature
 from docvqa.core.views import source_view
 from docvqa.models.reply_cache import EpisodeReplies, ReplyCache
 from docvqa.pages import OpenDocument, PageStore
 from docvqa.prompts import Prompts
+from docvqa.retrieval import Search
 from docvqa.sandbox import ProcessSandbox
 from docvqa.solvers.diagnostics import episode_under
 from docvqa.storage import Record, Status
@@ -115,7 +116,13 @@ class EpisodeRunner:
     async def _solve(self) -> Answer:
         services, config, sample = self.services, self.services.config, self.sample
         self._document = document = await services.pages.open(sample.document)
-        self._text = text = OpenText(services.text, document, sample.cache_key)
+
+        async def retrieve(own: OpenText, query: str, k: int, among: Collection[int] | None) -> list[Hit]:
+            search = Search(own, query, k, among, episode.question, sample.item.doc_id, episode.retrieve)
+            return await config.retriever.rank(search)
+
+        retriever = retrieve if config.used_retriever else None
+        self._text = text = OpenText(services.text, document, sample.cache_key, retriever=retriever)
         key = f"{services.seed}/{sample.item.id}/{self.trial}"
         if services.replies:
             key = services.replies.seed(key, sample.item.id, self.trial)
@@ -166,7 +173,7 @@ class EpisodeRunner:
             error = error.exceptions[0]
         if exhausted := exhaustion(error):
             raise SetupError(exhausted) from error
-        never_answered = not any(isinstance(event, Call) for event in self._events)
+        never_answered = not any(isinstance(one, Call) and one.role != RETRIEVER for one in self._events)
         if (
             isinstance(error, ContextOverflow)
             and never_answered

@@ -7,6 +7,7 @@ from docvqa.core.errors import EpisodeError
 from docvqa.core.models import BoxConvention, ImageLimits, Reply, Request, Role
 from docvqa.core.questions import Sample
 from docvqa.prompts import Prompts
+from docvqa.retrieval import Bm25, Served
 from docvqa.runner.episode import EpisodeRunner
 from docvqa.runner.runtime import Runtime
 from docvqa.text import TextLayer
@@ -33,10 +34,16 @@ class _CapturingModel:
 
 
 async def first_request(config: RuntimeConfig, sample: Sample, prompts: Prompts) -> FirstRequest:
-    """Raises `EpisodeError` if the episode ends without one. Its text is only what a PDF itself holds."""
+    """Raises `EpisodeError` if the episode ends without one.
+
+    Its text is only what a PDF itself holds, and BM25 stands in for a retriever's model.
+    """
     sent: list[tuple[Role, Request]] = []
     models = {role: _CapturingModel(role, m.images, m.boxes, sent) for role, m in config.used_models.items()}
-    async with Runtime(config.model_copy(update={"ocr": TextLayer()}), models=models) as runtime:
+    retriever = Bm25() if isinstance(config.retriever, Served) else config.retriever
+    async with Runtime(
+        config.model_copy(update={"ocr": TextLayer(), "retriever": retriever}), models=models
+    ) as runtime:
         runner = EpisodeRunner(replace(runtime.services, prompts=prompts), sample, trial=1)
         await runner.run()
     if not sent:

@@ -76,7 +76,7 @@ def manifest_of(job: Job, selection: Selection, sandbox: ProcessSandbox, redact:
         without_evidence=selection.without_evidence,
         split_ids=selection.split_ids,
         environments=(environment,),
-        code=code_digests(config.solver, config.setup.ocr),
+        code=code_digests(config.solver, config.setup.ocr, config.used_retriever),
         list_form=config.data.rules.lists,
         split_texts=selection.split_texts,
     )

@@ -29,6 +29,7 @@ from docvqa.models.reply_cache import ReplyCache
 from docvqa.models.s3_links import ImageLinks
 from docvqa.pages import PageStore
 from docvqa.prompts import Prompts
+from docvqa.retrieval import Bm25
 from docvqa.runner.ask import Asked, answer_from
 from docvqa.runner.episode import EpisodeRunner, Services
 from docvqa.sandbox import ProcessSandbox
@@ -120,6 +121,10 @@ class Runtime:
         if Feature.TEXT in config.uses:
             await text.open(resources)
         await resources.open(config.acting_solver)
+        if config.used_retriever:
+            await resources.open(config.used_retriever)
+        elif type(config.retriever) is not Bm25:
+            log.warning("The retriever is not used. It ranks pages for navigator and page_rag_baseline.")
         sandbox = ProcessSandbox(config.sandbox)
         if Feature.SANDBOX in config.uses:
             await resources.enter_async_context(sandbox)

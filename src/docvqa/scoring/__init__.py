@@ -8,6 +8,7 @@ from docvqa.scoring.base import Scorer
 from docvqa.scoring.choice import ChoiceScorer
 from docvqa.scoring.docvqa2026 import Docvqa2026Scorer
 from docvqa.scoring.longdocurl import LongDocUrlScorer
+from docvqa.scoring.madqa import MadqaScorer
 from docvqa.scoring.matching import AnlsScorer, ExactScorer, VisualNeedleScorer
 from docvqa.scoring.metrics import Metric, Scored, metric
 from docvqa.scoring.mmlongbench import MmLongBenchScorer
@@ -24,6 +25,7 @@ _SCORERS: dict[str, Scorer] = {
     # Exact matches pass, and the judge decides the rest.
     "judge": ExactScorer(),
     "longdocurl": LongDocUrlScorer(),
+    "madqa": MadqaScorer(),
     "mmlongbench": MmLongBenchScorer(),
     "mmlongbench-v2": JudgedValueScorer(),
     "value": ValueScorer(),

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from docvqa.core.errors import SetupError
 from docvqa.core.questions import Item
 from docvqa.scoring.base import bare
+from docvqa.scoring.madqa import anls_star
 from docvqa.util.groups import group_by
 
 NOT_ANSWERABLE = "Not answerable"
@@ -52,6 +53,10 @@ def answerable_f1(rows: Sequence[Scored]) -> float:
     return min(1.0, 2 * earned / (len(answerable) + attempts)) if earned and attempts else 0.0
 
 
+def mean_anls_star(rows: Sequence[Scored]) -> float:
+    return fmean(anls_star(row.answer or "", row.item) for row in rows) if rows else 0.0
+
+
 def is_unanswerable(golds: Sequence[str]) -> bool:
     return any(gold.startswith(NOT_ANSWERABLE) for gold in golds)
 
@@ -66,6 +71,7 @@ def _means_by(tag: str, rows: Sequence[Scored]) -> dict[str, float]:
 
 
 _METRICS: dict[str, Metric] = {
+    "anls_star": mean_anls_star,
     "answerable_f1": answerable_f1,
     "cv_bench": cv_bench,
     "mean": mean,

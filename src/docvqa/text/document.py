@@ -74,6 +74,12 @@ class OpenText:
     def within(self, views: Sequence[Picture]) -> "OpenText":
         return replace(self, restriction=None if views == self.document.views else views)
 
+    def aside(self, file: int | None = None) -> "OpenText":
+        """Returns the text of the whole document or of one file, for work of which no solver is told."""
+        if file is None:
+            return OpenText(self.store, self.document, self.cache_key)
+        return OpenText(self.store, self.document.part(file))
+
     @property
     def unread(self) -> list[int]:
         places = (place_among(self._views, page) for page in self.failures)
@@ -130,11 +136,11 @@ class OpenText:
         pages = self.pages_in(among)
         return [hit for hit in await self._search(query, _ALL_HITS, True) if hit.page in pages][: max(0, k)]
 
-    def pages_in(self, among: Collection[int] | None) -> set[int]:
+    def pages_in(self, among: Collection[int] | None, with_copies: bool = False) -> set[int]:
         """Returns the document's pages that the views show of those files, and of copies only the first's."""
         document, firsts = self.document, dict[str | int, int]()
         for n in range(len(document.files)) if among is None else sorted(among):
-            firsts.setdefault(document.files[n].digest if document.sources else n, n)
+            firsts.setdefault(document.files[n].digest if document.sources and not with_copies else n, n)
         pages = {
             document.starts[n] + page for n in firsts.values() for page in range(len(document.files[n].pages))
         }
@@ -322,7 +328,7 @@ class OpenText:
         missing = (page for page, text in texts.items() if text is None)
         for file, own in group_by(missing, document.position_of).items():
             start = document.starts[file]
-            read = await OpenText(self.store, document.part(file))._read_whole([page - start for page in own])
+            read = await self.aside(file)._read_whole([page - start for page in own])
             texts |= {page: read[page - start] for page in own}
         return texts
 

@@ -9,7 +9,7 @@ from typer import Argument
 from docvqa.api.index import index_collection
 from docvqa.cli.commands import ConfigDir
 from docvqa.cli.errors import UNFINISHED, Reported, print_error, reporting_failures
-from docvqa.cli.output import console, printable
+from docvqa.cli.output import console, dollars, printable, tokens
 from docvqa.cli.output.reading import showing_pages
 from docvqa.config.compose import job_from
 from docvqa.runner.blocking import run_blocking
@@ -43,5 +43,10 @@ def index(
         f"Read {pluralise(update.files, 'new or changed file')}, and forgot {update.removed:,}.",
         soft_wrap=True,
     )
+    if usage := done.embedding:
+        cost = f", {dollars(usage.cost)}" if usage.cost else ""
+        console().print(
+            f"Embedding took {pluralise(usage.calls, 'call')}, {tokens(usage.tokens)} tokens{cost}."
+        )
     if done.failures:
         raise Reported(UNFINISHED)
