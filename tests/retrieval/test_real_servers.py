@@ -123,8 +123,6 @@ def test_vllm_takes_each_request_as_the_kind_that_is_meant(tmp_path):
         text=True,
     )
     taken = [line.split()[1:] for line in done.stdout.splitlines() if line.startswith("taken:")]
-    # vLLM always returns the documents, and lets Infinity's switch pass.
-    rerank = ["RerankRequest", "return_documents"]
-    assert taken == [["EmbeddingCompletionRequest"], ["EmbeddingChatRequest"], rerank, rerank], done.stderr[
-        -3000:
-    ]
+    kinds = "EmbeddingCompletionRequest", "EmbeddingChatRequest", "RerankRequest", "RerankRequest"
+    # A field that vLLM does not know would be listed after the kind.
+    assert taken == [[kind] for kind in kinds], done.stderr[-3000:]

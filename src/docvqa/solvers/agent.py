@@ -120,9 +120,11 @@ class Agent(Solver):
 
     async def _prompt(self, episode: Episode, cap: int) -> Prompt:
         uses = prompt_uses(self.uses)
+        described = {name: await t.describe(name, episode, uses) for name, t in self.active_tools.items()}
         variables = {
             "question": episode.question,
-            "tools": {name: await t.describe(name, episode, uses) for name, t in self.active_tools.items()},
+            # A tool that has no use on this document has no description.
+            "tools": {name: description for name, description in described.items() if description},
             "uses": uses,
             "reasoning": self.reasoning,
             "max_output": self.max_output,

@@ -6,7 +6,7 @@ from functools import cache
 from docvqa.core.documents import Hit, SourceFile
 from docvqa.core.views import View
 from docvqa.text.find.dates import dates_in
-from docvqa.text.find.file_names import FileNames, closeness
+from docvqa.text.find.file_names import FileNames, closeness, proper_nouns
 from docvqa.text.find.grep import packed_matches
 from docvqa.text.find.index import IndexedPage, IndexReader
 from docvqa.text.find.page_search import best_chunk, caption_named, names_in, passage
@@ -15,11 +15,12 @@ from docvqa.text.find.terms import Term, query_terms
 
 _MOST_TERMS = 100
 # Beside these, a file gets up to 1 for its whole text and up to 1 for its best page.
-_NAME, _DATE, _NEWER = 4, 0.6, 0.02
+_NAME, _DATE, _NEWER = 5, 0.6, 0.02
+_PROPER = 2
 _PAGES_THAT_VOTE = 100
 _FILES_SEARCHED, _MOST_FILES_WEIGHED = 10, 50
-_PAGES_READ = 20
-_FILE_EXPONENT = 2
+_PAGES_READ = 12
+_IN_THE_NAME = 0.2
 
 
 class CollectionSearch:
@@ -50,7 +51,9 @@ class CollectionSearch:
         chosen = self._chosen(among)
         scope = None if among is None else {self._ids[file] for file in chosen}
         file_rarity = cache(index.file_rarity)
-        by_text = _relative(index.file_scores({term: file_rarity(term) for term in terms}), scope)
+        proper = set(self._terms(" ".join(proper_nouns(asked.rest))))
+        weights = {term: file_rarity(term) * (_PROPER if term in proper else 1) for term in terms}
+        by_text = _relative(index.file_scores(weights), scope)
         by_page: dict[int, float] = {}
         for page in index.best_pages(index.page_weights(terms, None), scope, _PAGES_THAT_VOTE):
             by_page.setdefault(page.file, page.score)
@@ -78,9 +81,14 @@ class CollectionSearch:
         found = self.files(query, among) if chosen[1:] else {}
         ranked = found or dict.fromkeys(chosen[:_FILES_SEARCHED], 1.0)
         top = list(_relative(ranked, None).items())[: max(k, _FILES_SEARCHED)]
-        files = {self._ids[file]: (file, score**_FILE_EXPONENT) for file, score in top}
-        weighed = list(files)[:_MOST_FILES_WEIGHED]
-        weights = self._index.page_weights(self._terms(query), weighed)
+        files = {self._ids[file]: (file, score) for file, score in top}
+        weights = self._index.page_weights(self._terms(query), list(files)[:_MOST_FILES_WEIGHED])
+        # A word that has found the file by its name says little about the page.
+        name = self._files[top[0][0]].name.casefold() if found else ""
+        weights = {
+            term: weight * (_IN_THE_NAME if term[0][2:] and term[0] in name else 1)
+            for term, weight in weights.items()
+        }
 
         def number(page: IndexedPage) -> int:
             return self._starts[files[page.file][0]] + page.page

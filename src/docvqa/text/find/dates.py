@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS)
-_YEAR = r"(?<!\d)(?:19|20)\d\d"
+_YEAR = r"(?:(?<!\d)|(?<=q[1-4]))(?:19|20)\d\d"
 _DAY = r"(?<!\d)([0-3]?\d)(?:st|nd|rd|th)?"
 _DATE = re.compile(
     rf"(?P<iso>{_YEAR})(?P<joiner>[-_.]?)(?P<month>0[1-9]|1[0-2])(?:(?P=joiner)(?P<day>[0-3]\d))?(?!\d)"

@@ -77,6 +77,10 @@ def _words(query: str) -> Iterator[tuple[str, bool]]:
             yield "".join(words[start:end]).lower(), False
 
 
+def proper_nouns(query: str) -> list[str]:
+    return [word for word, is_capitalised in _words(query) if is_capitalised]
+
+
 def closeness(asked: Dates, own: Dates, year_on_page: int) -> float:
     """How well a file's date fits those of a query, from 0 to 1. Its name's date goes before its page's."""
     years = own.years or [year_on_page]

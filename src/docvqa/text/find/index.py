@@ -142,7 +142,7 @@ class IndexReader:
     def page_weights(self, query: Sequence[Term], files: Collection[int] | None) -> dict[Term, float]:
         """Weighs each term by its rarity among the pages of those files, or of all."""
         pages = _pages_of(files)
-        total = self._count(pages)
+        total = self._count(pages) if files else self._searcher.num_docs - len(self.files)
         queries = {term: _any_impact("terms", term) for term in query}
         counts = {term: self._count(_within(pages, one) if files else one) for term, one in queries.items()}
         return {term: rarity(count, total) for term, count in counts.items() if count}
