@@ -29,7 +29,7 @@ def invoices(lab):
     (folder := lab.folder / "in [1]").mkdir()
     write_pdf(folder / "2.pdf", "Invoice from Tern", "Total 20")
     write_pdf(folder / "10.PDF", "Invoice of May", "Sent by Gull")
-    (folder / "notes.txt").write_text("Not a page.")
+    (folder / "notes.log").write_text("Not a page.")
     return folder
 
 
@@ -51,12 +51,27 @@ def test_a_glob_ignores_case_keeps_natural_order_and_must_match(invoices):
         names(invoices / "*.png")
 
 
+@pytest.mark.parametrize(
+    ("held", "taken"),
+    [
+        ("1.png 2.png README.md labels.csv", "1.png 2.png"),
+        ("a.pdf a.txt a.pdf.md b.png b.txt c.eml", "a.pdf b.png c.eml"),
+        ("a.md a.txt b.html", "a.md a.txt b.html"),
+    ],
+)
+def test_a_folder_gives_text_files_but_not_those_that_describe_others(tmp_path, held, taken):
+    (folder := tmp_path / "mixed").mkdir()
+    for name in held.split():
+        (folder / name).touch()
+    assert names(folder) == taken.split()
+
+
 def test_hits_evidence_and_rows_name_the_file_and_a_skipped_file_is_named(lab, caplog):
     evidence = {"file": "10.PDF", "page": 2}
     lab.questions({"id": "q", "question": "Who?", "document": "in [1]/*", "evidence": evidence})
     lab.run("solver=navigator", "ocr=text-layer", respond=agent(CITE))
     assert lab.rows()[0]["cited"] == [{"page": 4, "box": None, "file": "10.PDF", "file_page": 2}]
-    assert lab.saved().items["q"].evidence[0].page == 3 and "skipped: notes.txt" in caplog.text
+    assert lab.saved().items["q"].evidence[0].page == 3 and "skipped: notes.log" in caplog.text
     lab.questions({"question": "Who?", "document": "in [1]", "evidence": {"file": "0.PDF"}})
     with pytest.raises(SetupError, match="has none such"):
         lab.run("run_id=other")
@@ -141,11 +156,12 @@ def test_the_workbook_of_questions_is_never_a_page_of_its_own_folder(lab):
 
 def test_a_released_run_resumes_with_the_files_that_it_had(lab, invoices, caplog):
     workbook(invoices / "fees.xlsx", ["Fee", 7])
+    (invoices / "minutes.txt").write_text("Minutes")
     lab.questions({"id": "q", "question": "Who?", "document": "in [1]"})
-    lab.run("data.office=false", respond=answer_at_once("x"))
-    # The first release had no such key.
+    lab.run("data.office=false", "data.text_files=false", respond=answer_at_once("x"))
+    # The first release had no such keys.
     stored = yaml.safe_load((path := lab.saved().path / "config.yaml").read_text())
-    del stored["data"]["office"]
+    del stored["data"]["office"], stored["data"]["text_files"]
     path.write_text(json.dumps(stored))
     manifest = lab.saved().path / "manifest.json"
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 1}))

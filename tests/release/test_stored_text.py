@@ -200,15 +200,27 @@ async def test_a_correction_beats_an_engines_text_and_a_second_one_is_kept_and_n
     assert left.read_text() == "second" and f"{left} is not used" in caplog.text
 
 
-async def test_a_correction_of_an_office_file_follows_that_file_and_not_its_conversion(tmp_path):
-    memo = tmp_path / "memo.docx"
-    memo.write_bytes(b"\xd0\xcf\x11\xe0 a memo")
-    converted = tmp_path / "cache/converted" / f"{text_folder(tmp_path, memo).name}.pdf"
-    converted.parent.mkdir(parents=True)
-    write_pdf(converted, "Converted once")
-    as_released(
-        tmp_path / "cache" / KEY / "ocr-costly/doc", f"{first_page_of(converted)} {{}}", "read", "mine"
-    )
-    assert await texts_of(tmp_path, memo, Costly()) == ["mine"]
-    write_pdf(converted, "Converted again")
-    assert await texts_of(tmp_path, memo, Costly()) == ["mine"]
+@pytest.fixture
+def conversion(tmp_path):
+    """Corrects the first of a memo's one page as a release did, and gives the place of today's conversion."""
+    (memo := tmp_path / "memo.docx").write_bytes(b"\xd0\xcf\x11\xe0 a memo")
+    earlier = tmp_path / "cache/converted" / f"{text_folder(tmp_path, memo).name}.pdf"
+    (earlier.parent / "v2").mkdir(parents=True)
+    write_pdf(earlier, "Converted once")
+    as_released(tmp_path / "cache" / KEY / "ocr-costly/doc", f"{first_page_of(earlier)} {{}}", "read", "mine")
+    return earlier.parent / "v2" / earlier.name
+
+
+async def test_a_correction_of_an_office_file_follows_that_file_and_not_its_conversion(tmp_path, conversion):
+    for words in ("Converted anew", "Converted again"):
+        write_pdf(conversion, words)
+        assert await texts_of(tmp_path, tmp_path / "memo.docx", Costly()) == ["mine"]
+
+
+async def test_a_correction_is_kept_but_not_put_on_a_page_that_has_another_number_now(
+    tmp_path, conversion, caplog
+):
+    write_pdf(conversion, "A hidden slide", "Converted anew")
+    assert "mine" not in await texts_of(tmp_path, tmp_path / "memo.docx", Costly())
+    kept = tmp_path / "cache" / KEY / "ocr-costly/doc/page_0.md"
+    assert kept.read_text() == "mine" and f"{kept} is not used" in caplog.text

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from docvqa.core.errors import PageError, ToolError
-from docvqa.pages import FileDocument, PagesConfig, PageStore, catalog, files, renderer
+from docvqa.pages import FileDocument, PagesConfig, PageStore, catalog, files, opener
 from docvqa.text import OpenText, TextLayer, TextStore, collection
 from docvqa.text.collection import IndexUpdate
 from docvqa.text.find.dates import dates_in, year_of
@@ -164,7 +164,7 @@ async def test_an_indexed_collection_is_searched_without_opening_a_file(folder, 
 
 async def test_past_its_limits_a_collection_is_refused(folder, text_of, monkeypatch):
     write_files(folder, {"a.pdf": ["1", "2"], "b.pdf": ["3", "4"]})
-    monkeypatch.setattr(renderer, "MOST_PAGES", 3)
+    monkeypatch.setattr(opener, "MOST_PAGES", 3)
     with pytest.raises(PageError, match="over 3 pages, which is the limit"):
         await text_of(folder)
     monkeypatch.setattr(files, "MOST_FILES", 1)

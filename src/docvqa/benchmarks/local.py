@@ -31,7 +31,7 @@ _MOST_PROBLEMS = 100
 
 
 class Local(Benchmark):
-    operational = Benchmark.operational | {"path", "root", "sheet", "office", "subfolders"}
+    operational = Benchmark.operational | {"path", "root", "sheet", "office", "subfolders", "text_files"}
 
     name: Name = "local"
     split: Name = "all"
@@ -42,6 +42,7 @@ class Local(Benchmark):
     each_file: Added[bool] = False
     office: bool = True
     subfolders: bool = True
+    text_files: bool = True
 
     @property
     def cache_key(self) -> Path:
@@ -62,7 +63,9 @@ class Local(Benchmark):
         @cache
         def document(names: tuple[str, ...]) -> FileDocument:
             paths = [root / name for name in names]
-            return FileDocument(_doc_id(names), paths, self.max_pages, self.office, without, self.subfolders)
+            return FileDocument(
+                _doc_id(names), paths, self.max_pages, self.office, without, self.subfolders, self.text_files
+            )
 
         def finish(chosen: list[Sample]) -> list[Sample]:
             named = (on_disk(file) for entry in entries for file in document(entry.document).paths)

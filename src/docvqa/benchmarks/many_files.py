@@ -83,13 +83,14 @@ class FileStarts:
         return found[0].start
 
     def _count(self, document: "FileDocument") -> list[FileSpan]:
-        from docvqa.pages.renderer import PageRenderer, PagesConfig
+        from docvqa.pages.config import PagesConfig
+        from docvqa.pages.opener import Opener
 
         spans, start = [], 0
-        with closing(PageRenderer(PagesConfig(), self._cache_dir, self._cache_dir)) as renderer:
+        with closing(Opener(PagesConfig(), self._cache_dir)) as opener:
             try:
-                catalog = renderer.catalog_of(document)
-                for file in renderer.open(document, document.snapshot(), catalog):
+                catalog = opener.catalog_of(document)
+                for file in opener.open(document, document.snapshot(), catalog):
                     spans.append(
                         FileSpan(file.path, file.digest, start, 0 if file.problem else len(file.pages))
                     )

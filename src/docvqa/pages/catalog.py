@@ -28,6 +28,7 @@ class PdfLayout(NamedTuple):
     digest: str
     runs: list[tuple[Size, bool, int]]
     cause: str | None = None
+    has_attachments: bool = False
 
 
 Frame = tuple[Size, int, str, str, int, bool, bool]

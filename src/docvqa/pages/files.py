@@ -20,6 +20,7 @@ from docvqa.util.strings import join_truncated
 IMAGE_FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "BMP", "GIF", "JPEG2000", "PPM", "AVIF")
 _PAGE_SUFFIX = re.compile(r"\.(pdf|png|jpe?g|tiff?|webp|bmp|gif|jp2|p[bgpn]m|avif|hei[cf])", re.IGNORECASE)
 OFFICE_SUFFIX = re.compile(r"\.(docx?|pptx?|xlsx?|od[tps])", re.IGNORECASE)
+_TEXT_SUFFIX = re.compile(r"\.(txt|md|markdown|html?|csv|tsv|rtf|eml)", re.IGNORECASE)
 _PAGE_MAGIC = re.compile(
     rb"%PDF-|\x89PNG|\xff\xd8\xff|II[*+]\0|MM\0[*+]|RIFF....WEBP|BM....\0\0|GIF8[79]a|....jP  |....ftypavi",
     re.DOTALL,
@@ -40,9 +41,10 @@ class _Contents(NamedTuple):
 
 @dataclass(frozen=True)
 class FileDocument:
-    """A document whose paths are PDFs, images, Office files, or folders or globs of those.
+    """A document whose paths are PDFs, images, Office files, text files, or folders or globs of those.
 
-    A folder or glob never gives the files or folders `without`, nor any Office file unless `office`.
+    A folder or glob never gives the files or folders `without`, nor any Office file unless `office`,
+    nor any text, markup or e-mail unless `text_files`.
     """
 
     id: str
@@ -51,6 +53,7 @@ class FileDocument:
     office: bool = True
     without: Sequence[Path] = ()
     subfolders: bool = True
+    text_files: bool = True
     unavailable: str | None = None
     """Why its files could not be fetched, which any use of it then raises."""
     is_lenient: bool = False
@@ -87,7 +90,7 @@ class FileDocument:
         if self.is_lenient or len(paths) > _FEW_FILES:
             return listed
         # An image among a few may be a page of one document, and an Office file may only lack its converter.
-        return {path for path in listed if path.suffix.lower() == ".pdf"}
+        return {path for path in listed if is_paged(path) and not OFFICE_SUFFIX.fullmatch(path.suffix)}
 
     def snapshot(self) -> Snapshot:
         # Every file holds a page at least, so files past `max_pages` cannot matter.
@@ -111,6 +114,7 @@ class FileDocument:
         if not names:
             return None
         fix = "" if self.office else " A new run takes Office files, unless data.office=false."
+        fix += "" if self.text_files else " A new run takes text files, unless data.text_files=false."
         fix += "" if self.subfolders else " A new run takes subfolders, unless data.subfolders=false."
         return f"These are no pages of {self.id}, and are skipped: {join_truncated(names, 200)}.{fix}"
 
@@ -122,21 +126,20 @@ class FileDocument:
             if not (path.is_dir() or is_glob(path)):
                 return None
             entries = Entries(path, self.without, self.subfolders, 10 * MOST_FILES)
-            files, skipped = [], []
-            for entry in sorted(entries.paths, key=lambda entry: [*map(_natural, entry.parts)]):
-                if self._takes(entry):
-                    files.append(entry)
-                else:
-                    skipped.append(entry)
+            ordered = sorted(entries.paths, key=lambda entry: [*map(_natural, entry.parts)])
+            taken = _without_sidecars(list(filter(self._takes, ordered)))
+            files = [entry for entry in ordered if entry in taken]
+            skipped = [entry for entry in ordered if entry not in taken]
         self._known[path] = _Contents(entries, files, skipped)
         return self._known[path]
 
     def _takes(self, path: Path) -> bool:
-        if OFFICE_SUFFIX.fullmatch(path.suffix):
-            # The file of questions holds the answers, and `~$` marks the lock of a file that is open.
-            is_questions = path.resolve() in map(Path.resolve, self.without)
-            return self.office and not (is_questions or path.name.startswith("~$") or path.is_dir())
-        return _is_page(path)
+        if not is_converted(path):
+            return _is_page(path)
+        is_wanted = self.office if OFFICE_SUFFIX.fullmatch(path.suffix) else self.text_files
+        # The file of questions holds the answers, and `~$` marks the lock of a file that is open.
+        is_questions = path.resolve() in map(Path.resolve, self.without)
+        return is_wanted and not (is_questions or path.name.startswith("~$") or path.is_dir())
 
     def weight(self) -> float:
         """Returns its megabytes. A file that cannot be read weighs nothing, and fails when it is opened."""
@@ -180,9 +183,14 @@ def known_stamp(path: Path, digest: str) -> Stamp | None:
     return None
 
 
+def is_converted(path: Path) -> bool:
+    """Whether it is named as a kind of file that is read through a conversion to PDF."""
+    return bool(OFFICE_SUFFIX.fullmatch(path.suffix) or _TEXT_SUFFIX.fullmatch(path.suffix))
+
+
 def is_paged(path: Path) -> bool:
-    """Whether it is named as a PDF or an Office file, each of which is a document by itself."""
-    return path.suffix.lower() == ".pdf" or bool(OFFICE_SUFFIX.fullmatch(path.suffix))
+    """Whether it is named as a document by itself, as a PDF is and an image need not be."""
+    return path.suffix.lower() == ".pdf" or is_converted(path)
 
 
 def require_unchanged(path: Path, digest: str) -> None:
@@ -196,6 +204,24 @@ def require_unchanged(path: Path, digest: str) -> None:
 def page_key(digest: str, index: int, resized: Size | None) -> str:
     """Names a page by its content, and by its size if that is not the stored one, as boxes depend on it."""
     return f"{digest}-{index}" + ("-{}x{}".format(*resized) if resized else "")
+
+
+def is_readable(path: Path) -> bool:
+    return is_converted(path) or bool(_PAGE_SUFFIX.fullmatch(path.suffix))
+
+
+def _without_sidecars(paths: list[Path]) -> set[Path]:
+    """Leaves out text files that only describe or transcribe others.
+
+    Those are the ones among nothing but images, and each that shares its name with another kind of file.
+    """
+    others = {path for path in paths if not _TEXT_SUFFIX.fullmatch(path.suffix)}
+    if others and not any(map(is_paged, others)):
+        return others
+    if len(others) == len(paths):
+        return others
+    names = {path.with_suffix("") for path in others} | others
+    return others | {path for path in paths if path.with_suffix("") not in names}
 
 
 def _is_page(path: Path) -> bool:
@@ -213,7 +239,6 @@ def _is_page(path: Path) -> bool:
 @lru_cache(maxsize=4096)
 def _natural(name: str) -> tuple[list[int | str], str]:
     path = Path(name)
-    known = _PAGE_SUFFIX.fullmatch(path.suffix) or OFFICE_SUFFIX.fullmatch(path.suffix)
-    stem = path.stem if known else path.name
+    stem = path.stem if is_readable(path) else path.name
     parts = re.split(r"(\d+)", stem.casefold())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name

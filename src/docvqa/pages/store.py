@@ -21,12 +21,14 @@ from docvqa.core.geometry import Box
 from docvqa.core.models import EncodedImage, ImageLimits
 from docvqa.core.views import Edited, Picture, View
 from docvqa.pages.catalog import Catalog
+from docvqa.pages.config import PagesConfig
 from docvqa.pages.encoding import encode_image
 from docvqa.pages.files import FileDocument, is_paged
 from docvqa.pages.images import ImagePage
 from docvqa.pages.layout import Layer
+from docvqa.pages.opener import Opener, OpenFile, Page
 from docvqa.pages.pdf.fair_queue import FairQueue
-from docvqa.pages.renderer import OpenFile, Page, PageRenderer, PagesConfig
+from docvqa.pages.renderer import PageRenderer
 from docvqa.util.caches import AsyncLruCache, LruCache
 from docvqa.util.files import remove_abandoned, short_hash
 from docvqa.util.groups import group_by
@@ -49,6 +51,7 @@ class PageStore:
     """Opens documents, and owns their threads and caches. Previews and edited images go in `images_dir`."""
 
     def __init__(self, config: PagesConfig, cache_dir: Path, images_dir: Path) -> None:
+        self._opener = Opener(config, cache_dir)
         self._renderer = PageRenderer(config, cache_dir, images_dir)
         self._images_dir = images_dir
         # Waiting for a PDF or for a large page's decoding must not hold up other documents.
@@ -78,6 +81,7 @@ class PageStore:
         for executor in self._executors.values():
             executor.shutdown(wait=False, cancel_futures=True)
         self._pdf_queue.close()
+        self._opener.close()
         self._renderer.close()
         for cache in (self._documents, self._encoded, self._previews, self._layers):
             cache.clear()
@@ -89,14 +93,14 @@ class PageStore:
             # Once a process, since the digests that a catalog brings are then remembered.
             place = document.place if isinstance(document, FileDocument) else None
             catalog = self._catalogs.get(
-                (place, document.max_pages), lambda: self._renderer.catalog_of(document)
+                (place, document.max_pages), lambda: self._opener.catalog_of(document)
             )
             return catalog, document.snapshot()
 
         catalog, snapshot = await self._run("open", listed)
 
         def opened() -> OpenDocument:
-            files = self._renderer.open(document, snapshot, catalog)
+            files = self._opener.open(document, snapshot, catalog)
             if problems := [file.problem for file in files if file.problem]:
                 left_out = pluralise(len(problems), "file")
                 log.warning("Going on without %s. %s", left_out, join_truncated(problems, _PROBLEMS_SHOWN))
@@ -235,10 +239,11 @@ class OpenDocument:
 
     async def as_pdfs(self, pages: Sequence[int]) -> list[bytes]:
         pdfs = []
-        for file, own in groupby(pages, lambda page: self.file_of(page)[0]):
-            if isinstance(first := file.pages[0], ImagePage):
-                raise PageError(f"{file.path} is an image and no PDF. Use solver=full_document_baseline.")
-            indexes = [self.file_of(page)[1] for page in own]
+        for path, group in groupby(map(self._pages.__getitem__, pages), lambda page: page.path):
+            own = list(group)
+            if isinstance(first := own[0], ImagePage):
+                raise PageError(f"{path} is an image and no PDF. Use solver=full_document_baseline.")
+            indexes = [page.index for page in own if not isinstance(page, ImagePage)]
             pdfs.append(await self._store._run_on(first, partial(first.as_pdf, indexes)))
         return pdfs
 

@@ -27,6 +27,7 @@ class ChangedDefault(NamedTuple):
 CHANGED_DEFAULTS = (
     ChangedDefault("data", "office", False, True),
     ChangedDefault("data", "subfolders", False, True),
+    ChangedDefault("data", "text_files", False, True),
     ChangedDefault("model", "extra_body", {}, {"mm_processor_kwargs": {"max_soft_tokens": 1120}}),
 )
 
@@ -49,7 +50,7 @@ def config(stored: dict[str, Any], format_version: int) -> dict[str, Any]:
     """Writes out the defaults that were in force when `config.yaml` was stored."""
     if format_version == FORMAT_VERSION:
         return stored
-    former = {"office": False, "subfolders": False, "scorer": "anls"}
+    former = {"office": False, "subfolders": False, "text_files": False, "scorer": "anls"}
     return stored | {"data": former | stored.get("data", {})}
 
 

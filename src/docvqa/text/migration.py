@@ -57,7 +57,13 @@ class Migration:
             if not (numbered and page):
                 continue
             if page.sidecar and (source := _SOURCE.match(page.sidecar.source)):
-                name = page_name(self._originals.get(source[1], source[1]), int(source[2]))
+                conversion = self._conversions.get(source[1])
+                name = page_name(conversion.stem if conversion else source[1], int(source[2]))
+                if conversion and page.is_corrected and not _has_same_pages(conversion, name, names):
+                    if names:
+                        fix = f"Copy it over the same page in {self._cache.folder / name.parent}."
+                        log.warning("%s is not used, since its file now has other pages. %s", path, fix)
+                    continue
             elif int(numbered[1]) < len(names):
                 name = names[int(numbered[1])]
             else:
@@ -83,9 +89,18 @@ class Migration:
             return True
 
     @cached_property
-    def _originals(self) -> dict[str, str]:
-        """Maps the digest of each converted PDF, which a sidecar names, to that of its Office file."""
-        return {file_digest(pdf)[:32]: pdf.stem for pdf in self._cache_dir.glob("converted/*.pdf")}
+    def _conversions(self) -> dict[str, Path]:
+        """The PDFs that earlier releases converted, by the digest that a sidecar names.
+
+        Each is named after the digest of its Office file.
+        """
+        return {file_digest(pdf)[:32]: pdf for pdf in self._cache_dir.glob("converted/*.pdf")}
+
+
+def _has_same_pages(conversion: Path, name: Path, names: Sequence[Path]) -> bool:
+    """Whether a file has as many pages as in that earlier conversion, which left out hidden slides."""
+    earlier = len(re.findall(rb"/Type\s*/Page\b", conversion.read_bytes()))
+    return earlier == len({other for other in names if other.parent == name.parent})
 
 
 def _folder_name(doc_id: str) -> str:

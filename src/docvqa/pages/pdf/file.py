@@ -8,7 +8,7 @@ from typing import Any
 from docvqa.core.geometry import Size
 from docvqa.pages.catalog import PdfLayout
 from docvqa.pages.files import page_key
-from docvqa.pages.pdf import pdfium, problems
+from docvqa.pages.pdf import pdfium, problems, structure
 from docvqa.pages.pdf.page import PdfPage
 from docvqa.pages.pdf.pool import PdfPool, PdfTarget
 
@@ -34,11 +34,17 @@ class PdfPages(Sequence[PdfPage]):
         key = page_key(self._digest, index, size if self._scaled[index] else None)
         return PdfPage(self._path, self._digest, index, size, key, self._pool, self._checked, self._stand_in)
 
+    def attachments(self) -> list[tuple[str, bytes]]:
+        """Returns the name and the content of each file that is attached to it, as in a portfolio."""
+        return self._pool.run(PdfTarget(self._path, self._digest), structure.attachments)
+
 
 def layout_of(path: Path, digest: str, limit: int | None, pool: PdfPool) -> PdfLayout:
-    sizes, cause = pool.run(PdfTarget(path, digest), _opened, path.absolute(), limit)
-    return PdfLayout(digest, [(*page, len(list(run))) for page, run in groupby(sizes)], cause)
+    sizes, cause, has_attachments = pool.run(PdfTarget(path, digest), _opened, path.absolute(), limit)
+    return PdfLayout(
+        digest, [(*page, len(list(run))) for page, run in groupby(sizes)], cause, has_attachments
+    )
 
 
-def _opened(pdf: Any, path: Path, limit: int | None) -> tuple[list[tuple[Size, bool]], str | None]:
-    return pdfium.sizes(pdf, path, limit), problems.stand_in(pdf)
+def _opened(pdf: Any, path: Path, limit: int | None) -> tuple[list[tuple[Size, bool]], str | None, bool]:
+    return pdfium.sizes(pdf, path, limit), problems.stand_in(pdf), pdf.count_attachments() > 0

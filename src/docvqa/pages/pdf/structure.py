@@ -2,9 +2,11 @@
 
 import io
 import re
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import islice
 from typing import Any
+
+from pypdfium2 import PdfiumError
 
 from docvqa.core.documents import Landmark
 from docvqa.core.geometry import Box, Size
@@ -25,6 +27,16 @@ def contents(pdf: Any) -> tuple[list[Landmark], list[str]]:
         if title and target and (page := target.get_index()) is not None:
             bookmarks.append(Landmark(page, title, mark.level))
     return bookmarks, [pdf.get_page_label(page) for page in range(len(pdf))]
+
+
+def attachments(pdf: Any) -> list[tuple[str, bytes]]:
+    found = []
+    for attachment in map(pdf.get_attachment, range(pdf.count_attachments())):
+        # PDFium has no data for an empty one, and LibreOffice attaches the pages' own source.
+        with suppress(PdfiumError):
+            if not (name := attachment.get_name()).startswith("Original.od"):
+                found.append((name, bytes(attachment.get_data())))
+    return found
 
 
 def copy_of(pdf: Any, pages: list[int]) -> bytes | None:
