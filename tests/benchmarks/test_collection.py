@@ -37,6 +37,12 @@ def evidence_report(lab, run="run"):
     return row
 
 
+def test_the_file_of_questions_is_no_part_of_the_collection_that_holds_it(lab, folder):
+    (path := folder / "questions.csv").write_text("question,answer\nWhat?,Tea\n")
+    [sample] = lab.job(f"data.collection={folder}", f"data.path={path}").config.load_data().samples
+    assert [file.name for file in sample.document.files()] == ["farm.pdf", "port.v2.pdf"]
+
+
 def test_own_questions_keep_their_evidence_wherever_their_files_were(lab, folder, caplog):
     lab.questions(
         {"id": "own", "question": "A?", "document": "all/port.v2.pdf", "evidence": 2},

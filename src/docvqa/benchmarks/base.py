@@ -126,6 +126,11 @@ class Benchmark(Filters):
         return AnswerRules(template, "literal" if literal else "comma")
 
     @property
+    def gold_files(self) -> list[Path]:
+        """The files that hold answers or evidence, and so are never part of a document."""
+        return [self.evidence_file] if self.evidence_file else []
+
+    @property
     def cache_key(self) -> Path:
         """`<dataset>/<split>`: the relative folder for what is derived from this split's documents."""
         return Path(safe_name(self.name), safe_name(self.split))
@@ -136,7 +141,7 @@ class Benchmark(Filters):
         if with_documents and self.collection:
             if self.max_pages:
                 raise SetupError("data.collection is asked whole: set data.max_pages=null.")
-            collection = collection_at([self.collection], cache_dir, output_dir)
+            collection = collection_at([self.collection], cache_dir, output_dir, self.gold_files)
         placed = self.model_copy()
         placed._output_dir = output_dir
         listing = placed.listing(cache_dir)

@@ -42,7 +42,9 @@ def written_folders(cache_dir: Path, output_dir: Path | None, dataset: str = "as
     return [folder.absolute() for folder in (output_dir, cache_dir, *inner) if folder]
 
 
-def collection_at(paths: Sequence[Path], cache_dir: Path, output_dir: Path | None) -> "FileDocument":
+def collection_at(
+    paths: Sequence[Path], cache_dir: Path, output_dir: Path | None, gold_files: Sequence[Path] = ()
+) -> "FileDocument":
     from docvqa.pages import FileDocument
     from docvqa.pages.folders import is_glob, on_disk
 
@@ -50,7 +52,8 @@ def collection_at(paths: Sequence[Path], cache_dir: Path, output_dir: Path | Non
     for place in places:
         if not (os.path.lexists(place) or is_glob(place)):
             raise SetupError(f"There is no folder {place}.")
-    return FileDocument(places[0].name, places, without=written_folders(cache_dir, output_dir))
+    gold = filter(Path.is_file, (on_disk(path.expanduser().absolute()) for path in gold_files))
+    return FileDocument(places[0].name, places, without=[*gold, *written_folders(cache_dir, output_dir)])
 
 
 def asked_of(collection: "FileDocument", samples: Sequence[Sample], cache_dir: Path) -> list[Sample]:

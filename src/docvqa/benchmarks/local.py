@@ -50,6 +50,10 @@ class Local(Benchmark):
         place = short_hash(str(source.expanduser().resolve()))
         return Path(safe_name(self.name), safe_name(f"{source.stem}-{place}"))
 
+    @property
+    def gold_files(self) -> list[Path]:
+        return [*super().gold_files, self.path]
+
     def listing(self, cache_dir: Path) -> Listing:
         from docvqa.pages import FileDocument
         from docvqa.pages.folders import is_glob, on_disk
@@ -58,7 +62,8 @@ class Local(Benchmark):
         root = on_disk(self.root.expanduser().absolute()) if self.root else path.parent
         folder = str(on_disk(self.collection.expanduser().absolute())) if self.collection else None
         entries = _entries(path, self.sheet, folder)
-        without = (path, *written_folders(cache_dir, self._output_dir, self.name))
+        gold = [on_disk(file.expanduser().absolute()) for file in self.gold_files]
+        without = (*gold, *written_folders(cache_dir, self._output_dir, self.name))
 
         @cache
         def document(names: tuple[str, ...]) -> FileDocument:

@@ -59,6 +59,10 @@ class Tabular(Benchmark):
         """Completes a chosen sample, once its files are here."""
         return sample
 
+    @property
+    def gold_files(self) -> list[Path]:
+        return [*super().gold_files, Path(self.dataset)]
+
     def listing(self, cache_dir: Path) -> Listing:
         source = Source(self.dataset, self.split, self.subset, self.revision)
         if is_hub_id(self.dataset):
