@@ -26,7 +26,7 @@ from docvqa.pages.phrases import (
     written_lines,
 )
 from docvqa.pages.reading_order import Region, in_reading_order, is_right_to_left
-from docvqa.pages.tables.cells import cell_text, tidied
+from docvqa.pages.tables.cells import cell_text, cut_at_rules, tidied
 from docvqa.pages.tables.grid import Grid
 from docvqa.pages.tables.prose import PROSE_WIDTH, mark_prose
 from docvqa.pages.tables.regions import framed_tables, level_groups, open_tables
@@ -108,6 +108,8 @@ def _upright_blocks(phrases: list[Phrase], rules: Rules) -> list[Block]:
     apart += [Block(mark.text, around([mark])) for mark in marks]
     if set_apart := set(marks).union(*numbers):
         phrases = [phrase for phrase in phrases if phrase not in set_apart]
+    if rules.down:
+        phrases = [part for phrase in phrases for part in cut_at_rules(phrase, rules)]
     grids, phrases = framed_tables(phrases, rules)
     lines = written_lines(phrases)
     rows: list[Line] = []

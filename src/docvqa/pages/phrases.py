@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from operator import attrgetter
 
 from docvqa.core.geometry import Box
@@ -17,6 +18,8 @@ _JUSTIFIED_GAP = 1.6
 _BULLET_GAP = 3
 _LINE_GAP = 0.6
 _NEAR = 3
+# In page pixels. Words that lie further apart are not examined.
+_TOUCHING = 4
 
 Word = tuple[float, float, float, str]
 """Its distance from the page's left, its start and end in the direction of writing, and its text."""
@@ -79,9 +82,31 @@ def is_figure(text: str) -> bool:
 
 def spelt(words: Sequence[Word]) -> str:
     # PDFium gives the parts of a line that is upside down, or runs from right to left, in either order.
-    texts = [word[3] for word in sorted(words)]
+    if len(words) == 1:
+        return words[0][3]
+    ordered = sorted(words)
+    texts = [ordered[0][3]]
+    for before, word in pairwise(ordered):
+        if (word[1] - before[2] < _TOUCHING > before[1] - word[2]) and _are_one_word(before, word):
+            texts[-1] = word[3] + texts[-1] if RIGHT_TO_LEFT.match(word[3]) else texts[-1] + word[3]
+        else:
+            texts.append(word[3])
     text = " ".join(texts)
     return in_logical_order(texts, " ") if not text.isascii() and RIGHT_TO_LEFT.search(text) else text
+
+
+def _are_one_word(left: Word, right: Word) -> bool:
+    """Whether two words touch. PDFium parts a word where an anchor or a ligature interrupts it."""
+    gap = max(right[1] - left[2], left[1] - right[2])
+    letters = gap * (len(left[3]) + len(right[3])) / (left[2] - left[1] + right[2] - right[1] or 1)
+    if RIGHT_TO_LEFT.match(left[3]) and RIGHT_TO_LEFT.match(right[3]):
+        return -0.5 < letters < 0.3
+    # An italic f reaches across a space.
+    return (
+        abs(letters) < 0.06
+        and (left[3][-1] + right[3][0]).isalpha()
+        and "f" not in (left[3][-1], right[3][0])
+    )
 
 
 def around(phrases: Iterable[Phrase]) -> Box:
@@ -106,7 +131,7 @@ def phrases_of(
         low, high = (y2 - y1, bottom - top) if y2 - y1 < bottom - top else (bottom - top, y2 - y1)
         if (
             held
-            and x1 - right <= PHRASE_GAP * low >= left - x2
+            and (x1 - right <= PHRASE_GAP * low >= left - x2 or _is_a_typed_space(held[-1], x1, x2, text))
             and y2 - top > low / 2 < bottom - y1
             and high < 2.5 * low
             and (text[0].isalpha() or not _ends_a_leader(held, text))
@@ -120,6 +145,12 @@ def phrases_of(
             held, left, top, right, bottom = [], x1, y1, x2, y2
         held.append((side * x1, x1, x2, text))
     return [*phrases, Phrase(held, left, top, right, bottom)] if held else phrases
+
+
+def _is_a_typed_space(last: Word, x1: float, x2: float, text: str) -> bool:
+    """Whether two words' letters and the space between them are all equally wide, as a typewriter's are."""
+    gap = x1 - last[2]
+    return abs((x2 - x1) / len(text) - gap) < gap / 12 > abs((last[2] - last[1]) / len(last[3]) - gap)
 
 
 def _ends_a_leader(words: Sequence[Word], following: str) -> bool:

@@ -15,9 +15,10 @@ from docvqa.pages.tables.rules import Rules
 Placement = Callable[[Any], Any]
 """Takes boxes from the PDF's coordinates to page pixels."""
 
-WHITE = 250
+# In levels of grey.
+_WHITE, _PALE = 250, 128
 # In page pixels.
-THICKEST_RULE = 5
+_THICKEST_RULE = 5
 _SHORTEST_RULE = 6
 # A page with more is a map or a plot.
 _MOST_PATHS = 5000
@@ -154,10 +155,14 @@ def rules_of(drawing: Drawing) -> Rules:
     """Finds the straight lines that a page draws, and its shaded areas."""
     if not 0 < len(drawing.items) <= _MOST_PATHS:
         return Rules()
-    boxes, is_stroked, is_filled = drawing.boxes, drawing.strokes >= 0, drawing.fills < WHITE
+    boxes, is_stroked, is_filled = drawing.boxes, drawing.strokes >= 0, drawing.fills < _WHITE
     sides = np.sort(boxes[:, 2:] - boxes[:, :2])
-    is_thin = sides[:, 0] <= THICKEST_RULE
-    lines = boxes[is_thin & (is_stroked | (drawing.fills >= 0)) & (sides[:, 1] > sides[:, 0])].tolist()
+    is_thin = sides[:, 0] <= _THICKEST_RULE
+    # Word pads a shaded cell with thin strips of its shade.
+    is_padding = (drawing.fills > _PALE) & np.isin(drawing.fills, drawing.fills[~is_thin])
+    lines = boxes[
+        is_thin & (is_stroked | (drawing.fills >= 0) & ~is_padding) & (sides[:, 1] > sides[:, 0])
+    ].tolist()
     count, budget = quick(raw.FPDFPath_CountSegments), _MOST_SEGMENTS
     is_shade = is_filled & ~is_thin
     for n in np.flatnonzero(~is_thin & (is_stroked | is_filled)).tolist():
@@ -190,7 +195,7 @@ def _straight_parts(path: Handle, count: int, placed: Placement, is_stroked: boo
         last = here
     boxes = placed(parts)
     sides = np.sort(boxes[:, 2:] - boxes[:, :2])
-    is_straight = sides[:, 0] <= (1 if is_stroked else THICKEST_RULE)
+    is_straight = sides[:, 0] <= (1 if is_stroked else _THICKEST_RULE)
     return boxes[is_straight & (sides[:, 1] >= _SHORTEST_RULE)].tolist()  # type: ignore[no-any-return]
 
 

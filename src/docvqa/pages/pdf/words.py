@@ -28,7 +28,7 @@ _SLANT = math.radians(10)
 _UNEVEN = 0.08
 _RAISED = 0.2
 _SMALLER = 0.9
-_TALLEST = 1.5
+_TALLEST, _LOWEST, _NARROWEST = 1.5, 0.98, 0.15
 _ASCENT, _DESCENT = 0.8, 0.25
 # Each accent that takes up a space of its own, with the combining mark that it stands for.
 _ACCENTS = {accent: unicodedata.normalize("NFKD", accent)[1] for accent in "´˜¯˘˙¨˚˝¸˛"} | {
@@ -42,6 +42,7 @@ _LETTERS = rf"[^\s\0-\x1f{_REMOVED}]+"
 _WORD = re.compile(rf"{_LETTERS}(?:{_REMOVED}+{_LETTERS})*{_LINE_END_HYPHEN}?")
 _NEEDS_MENDING = re.compile(f"[{_LINE_END_HYPHEN}\ud800-\udfff]")
 _MEANINGLESS = re.compile("[\x7f-\x9f\ue000-\uf8ff\ufffd]")
+_ALEF_LAM = re.compile("[\u0622\u0623\u0625\u0627]\u0644")
 _ORDINAL = re.compile(r"\d\^(?:st|nd|rd|th|er|re|e|o|a)\b", re.IGNORECASE)
 
 
@@ -76,9 +77,9 @@ class Characters:
 
     def __init__(self, text_page: Any, placed: Placement) -> None:
         self._page, self._placed = text_page, placed
-        self._handle, self._rect = text_page.raw, raw.FS_RECTF()
+        self._handle = text_page.raw
         self._quick = handle_of(text_page.raw)
-        self._usual_heights: set[int] = set()
+        self._true_sizes: dict[float, float] = {}
         indexes = range(raw.FPDFText_CountChars(self._handle))
         codes = np.array(each(raw.FPDFText_GetUnicode, self._quick, indexes), np.uint32)
         codes[codes > sys.maxunicode] = ord(_UNKNOWN)
@@ -113,8 +114,11 @@ class Characters:
         turns[is_column] = 1
         for n, spelling in self._irregular(texts, spans, drawn_by, turns).items():
             if not is_column[n]:
-                texts[n] = spelling([self._glyph(index, angles[n]) for index in spans[n]])
-                boxes[n] = Box.enclosing(map(self._box, spans[n]))
+                own = list(map(Box._make, self._boxes(spans[n]).tolist()))
+                texts[n] = spelling(
+                    [self._glyph(index, box, angles[n]) for index, box in zip(spans[n], own, strict=True)]
+                )
+                boxes[n] = Box.enclosing(own)
         if _NEEDS_MENDING.search(self._letters):
             texts = [
                 text if text.isascii() and text[-1] != _LINE_END_HYPHEN else _mended(text) for text in texts
@@ -169,28 +173,53 @@ class Characters:
         ]
 
     def _boxes(self, indexes: Sequence[int]) -> Any:
-        """Returns what `_box` does for each character, and is much faster."""
-        buffer = ctypes.create_string_buffer(16 * len(indexes))
-        outputs = map(ctypes.byref, repeat(buffer), range(0, len(buffer), 16))
-        list(map(quick(raw.FPDFText_GetLooseCharBox), repeat(self._quick), indexes, outputs))
-        boxes = ordered(np.nan_to_num(np.frombuffer(buffer.raw, np.float32).reshape(-1, 4)).astype(float))
+        """Returns the box of each character, which is as high as a line in its font."""
+        boxes = self._values(raw.FPDFText_GetLooseCharBox, indexes, np.float32, 4, outputs=1)
+        boxes = ordered(np.nan_to_num(boxes).astype(float))
         heights = np.rint(100 * (boxes[:, 3] - boxes[:, 1])).tolist()
-        for row, height in enumerate(heights):
-            if height not in self._usual_heights:
-                boxes[row] = self._box(indexes[row])
+        for height, row in dict(zip(heights, range(len(heights)), strict=True)).items():
+            if height not in self._true_sizes:
+                self._true_sizes[height] = self._true_size(indexes[row], Box(*boxes[row]))
+        sizes = np.array([self._true_sizes[height] for height in heights])
+        if rows := np.flatnonzero(sizes).tolist():
+            origins = self._values(
+                raw.FPDFText_GetCharOrigin, [indexes[row] for row in rows], np.float64, 2, outputs=2
+            )
+            boxes[rows, 1], boxes[rows, 3] = (
+                origins[:, 1] - _DESCENT * sizes[rows],
+                origins[:, 1] + _ASCENT * sizes[rows],
+            )
         return boxes
+
+    def _true_size(self, index: int, box: Box) -> float:
+        """Returns the size of a character's font if its box is no guide to that, and else 0.
+
+        A font of mathematical symbols claims several lines' height, and some fonts claim none.
+        """
+        size = self._origin(index)[2]
+        is_odd = box.height > _TALLEST * size or (
+            box.height < _LOWEST * size and box.width > _NARROWEST * size
+        )
+        return size if is_odd and not raw.FPDFText_GetCharAngle(self._handle, index) else 0
+
+    def _values(self, getter: Any, indexes: Sequence[int], kind: Any, count: int, outputs: int) -> Any:
+        """Calls a getter that fills in `count` values for each character, through so many pointers."""
+        size = count * np.dtype(kind).itemsize
+        buffer = ctypes.create_string_buffer(size * len(indexes))
+        starts = range(0, size, size // outputs)
+        pointers = (map(ctypes.byref, repeat(buffer), range(start, len(buffer), size)) for start in starts)
+        list(map(quick(getter), repeat(self._quick), indexes, *pointers))
+        return np.frombuffer(buffer.raw, kind).reshape(-1, count)
 
     def _attach(self, accent: int) -> None:
         """Joins an accent to the letter that it is drawn on. PDFium may have put it anywhere in the line."""
         texts, (x, y) = self._texts, self._box(accent).centre
         near = range(max(0, accent - _ACCENT_REACH), min(accent + _ACCENT_REACH, len(texts)))
-        for index in sorted(near, key=lambda index: abs(index - accent)):
-            if texts[index][0].isalpha() and texts[index] not in _ACCENTS:
-                box = self._box(index)
-                if box.x1 < x < box.x2 and box.y1 < y < box.y2 + box.height / 4:
-                    break
-        else:
+        x1, y1, x2, y2 = self._boxes(near).T
+        under = compress(near, (x1 < x) & (x < x2) & (y1 < y) & (y < y2 + (y2 - y1) / 4))
+        if not (letters := [n for n in under if texts[n][0].isalpha() and texts[n] not in _ACCENTS]):
             return
+        index = min(letters, key=lambda index: abs(index - accent))
         texts[index] = unicodedata.normalize("NFC", texts[index].replace("ı", "i") + _ACCENTS[texts[accent]])
         texts[accent], self._is_edited = _REMOVED, True
         # PDFium makes up spaces around an accent that is out of its place, even within a word.
@@ -201,18 +230,7 @@ class Characters:
             texts[before + 1 : after] = _REMOVED * (after - before - 1)
 
     def _box(self, index: int) -> Box:
-        rect = self._rect
-        raw.FPDFText_GetLooseCharBox(self._handle, index, rect)
-        box = Box(rect.left, rect.bottom, rect.right, rect.top)
-        box = box if box.x1 <= box.x2 and box.y1 <= box.y2 else box.ordered()
-        if (height := round(100 * (box.y2 - box.y1))) in self._usual_heights:
-            return box
-        # A font of mathematical symbols claims several lines' height, which would run those lines together.
-        _, y, size = self._origin(index)
-        if box.height > _TALLEST * size > 0 and not raw.FPDFText_GetCharAngle(self._handle, index):
-            return Box(box.x1, y - _DESCENT * size, box.x2, y + _ASCENT * size)
-        self._usual_heights.add(height)
-        return box
+        return Box(*self._boxes([index])[0].tolist())
 
     def _origin(self, index: int) -> tuple[float, float, float]:
         """Returns where a character stands on its baseline, and its font's size on the page."""
@@ -225,9 +243,9 @@ class Characters:
             raw.FPDFText_GetFontSize(self._handle, index) * math.hypot(matrix.c, matrix.d),
         )
 
-    def _glyph(self, index: int, angle: float) -> _Glyph:
+    def _glyph(self, index: int, box: Box, angle: float) -> _Glyph:
         x, y, font_size = self._origin(index)
-        x1, y1, x2, y2 = self._box(index)
+        x1, y1, x2, y2 = box
         box = turned(Box(x1, -y2, x2, -y1), -round(angle / (math.pi / 2)))
         baseline = -x * math.sin(angle) - y * math.cos(angle)
         return _Glyph(self._texts[index], box, baseline, font_size)
@@ -244,7 +262,8 @@ def _in_written_order(glyphs: list[_Glyph]) -> str:
     # The letters of a ligature share one box.
     groups = groupby((glyph for glyph in glyphs if glyph not in marks), lambda glyph: glyph.box.centre[0])
     letters = sorted((x, "".join(glyph.text for glyph in group)) for x, group in groups) or [(0, "")]
-    texts = [text for _, text in letters]
+    # PDFium also turns round the letters of the ligature of lam and alef.
+    texts = [text[::-1] if _ALEF_LAM.fullmatch(text) else text for _, text in letters]
     for mark in marks:
         distances = [abs(x - mark.box.centre[0]) for x, _ in letters]
         texts[distances.index(min(distances))] += mark.text

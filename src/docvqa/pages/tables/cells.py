@@ -1,11 +1,23 @@
 """Puts together what is one cell on a table's line, and takes apart what is two."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import pairwise
 
-from docvqa.pages.phrases import CHECKED, PHRASE_GAP, UNCHECKED, Line, Phrase, Word, is_figure, joined
+from docvqa.pages.phrases import (
+    CHECKED,
+    PHRASE_GAP,
+    UNCHECKED,
+    WORD_GAP,
+    Line,
+    Phrase,
+    Word,
+    is_figure,
+    joined,
+)
+from docvqa.pages.reading_order import RIGHT_TO_LEFT
 from docvqa.pages.tables.columns import Column, column_of, met_by
-from docvqa.pages.tables.rules import Rules
+from docvqa.pages.tables.rules import Rules, between
 
 _CURRENCY = re.compile(r"[A-Z]{0,2}[$€£¥₹₩]")
 _CLOSER = re.compile(r"\)?%?\)?|pts?")
@@ -52,7 +64,7 @@ def _signs_come_first(line: Line) -> bool:
     first, last = signs[0], signs[-1]
     if last + 1 == len(words) or not is_figure(words[last + 1][3]):
         return False
-    is_close = first and words[first][1] - words[first - 1][2] < PHRASE_GAP * line[0].height
+    is_close = first and words[first][1] - words[first - 1][2] < WORD_GAP * line[0].height
     return not (is_close and words[first][3] == "€" and is_figure(words[first - 1][3]))
 
 
@@ -60,7 +72,7 @@ def _words(phrase: Phrase) -> list[Word]:
     """Returns a phrase's words in order. In a line from OCR, letters are taken to be equally wide."""
     words = []
     for left, x1, x2, text in sorted(phrase.words, key=lambda word: word[1]):
-        if " " not in text or not is_figure(text) or text in _BULLETS:
+        if " " not in text or "[" in text or RIGHT_TO_LEFT.search(text):
             words.append((left, x1, x2, text))
             continue
         step = (x2 - x1) / len(text)
@@ -71,12 +83,15 @@ def _words(phrase: Phrase) -> list[Word]:
     return words
 
 
-def _part(phrase: Phrase, words: Sequence[Word]) -> Phrase:
-    return Phrase(list(words), words[0][1], phrase.y1, words[-1][2], phrase.y2)
+def _cut(phrase: Phrase, words: list[Word], cuts: Sequence[int]) -> list[Phrase]:
+    parts = (words[start:stop] for start, stop in pairwise([0, *cuts, len(words)]))
+    return [Phrase(own, own[0][1], phrase.y1, own[-1][2], phrase.y2) for own in parts] if cuts else [phrase]
 
 
-def _cut_before_signs(phrase: Phrase) -> Iterator[Phrase]:
+def _cut_before_signs(phrase: Phrase) -> list[Phrase]:
     """Takes from an amount the sign of the next one, which may stand closer to it than to its own."""
+    if not _CURRENCY.search(phrase.text, 1):
+        return [phrase]
     words = _words(phrase)
     cuts = [
         n
@@ -85,28 +100,47 @@ def _cut_before_signs(phrase: Phrase) -> Iterator[Phrase]:
         and _CURRENCY.match(word[3])
         and (phrase.is_figure or (n + 1 == len(words) and _CURRENCY.fullmatch(word[3])))
     ]
-    if not cuts:
-        yield phrase
-        return
-    for start, stop in zip([0, *cuts], [*cuts, len(words)], strict=True):
-        yield _part(phrase, words[start:stop])
+    return _cut(phrase, words, cuts)
 
 
 def by_column(line: Line, columns: Sequence[Column]) -> dict[int, Phrase]:
-    """Gives each phrase of a line its column. Figures that run together are parted between theirs."""
+    """Gives each phrase of a line its column. Cells that run together are parted between theirs."""
     cells: dict[int, list[Phrase]] = {}
     for phrase in line:
-        parts = [phrase]
-        if (
-            phrase.is_figure
-            and " " in phrase.text
-            and not _CURRENCY.match(phrase.text)
-            and len(met_by(phrase, columns)) > 1
-        ):
-            parts = [_part(phrase, [word]) for word in _words(phrase)]
-        for part in parts:
+        met = met_by(phrase, columns)
+        if len(met) == 1:
+            cells.setdefault(met[0], []).append(phrase)
+            continue
+        for part in _parted(phrase, [columns[n] for n in met[1:]]) if len(line) > 1 else [phrase]:
             cells.setdefault(column_of(part, columns), []).append(part)
     return {column: Phrase.of(own) for column, own in cells.items()}
+
+
+def _parted(phrase: Phrase, columns: Sequence[Column]) -> list[Phrase]:
+    """Cuts a phrase into its figures, or before each word that begins where one of the columns does."""
+    words = _words(phrase)
+    if phrase.is_figure and columns and not _CURRENCY.match(phrase.text):
+        return _cut(phrase, words, range(1, len(words)))
+    return _cut_near(phrase, [column.x1 for column in columns])
+
+
+def _cut_near(phrase: Phrase, places: Sequence[float]) -> list[Phrase]:
+    words = _words(phrase)
+    # The place of a word in a line from OCR is a guess.
+    slack = phrase.height * (0.1 if len(words) == len(phrase.words) else 1.5)
+    nearest = [min((abs(word[1] - place), n) for n, word in enumerate(words)) for place in places]
+    return _cut(phrase, words, sorted({n for distance, n in nearest if n and distance < slack}))
+
+
+def cut_at_rules(phrase: Phrase, rules: Rules) -> list[Phrase]:
+    """Parts the cells that OCR has read as one line, across the rule between them."""
+    margin = phrase.height / 2
+    crossed = [
+        rule.at
+        for rule in between(rules.down, phrase.x1 + margin, phrase.x2 - margin)
+        if rule.covers(phrase.middle)
+    ]
+    return _cut_near(phrase, crossed) if crossed else [phrase]
 
 
 def cell_text(lines: Sequence[Phrase]) -> str:

@@ -7,12 +7,14 @@ from statistics import mean
 
 from docvqa.pages.phrases import Line, Phrase
 from docvqa.pages.tables.rules import Rule, Rules, between
-from docvqa.pages.tables.text import is_amount
+from docvqa.pages.tables.text import YEAR, is_amount
 
 # In line heights.
 _FLUSH = 0.25
+_LEADING = 0.35
 # What one more column under a heading is worth, against its being off centre by so many columns.
 _GAIN = 0.3
+_SHIFTS = (0, 0.1, 0.2, 0.3, -0.1, -0.2, -0.3)
 
 
 @dataclass
@@ -28,8 +30,8 @@ class Column:
         self.x1, self.x2 = min(self.x1, other.x1), max(self.x2, other.x2)
 
 
-def met_by(phrase: Phrase, columns: Sequence[Column]) -> list[int]:
-    x1, x2 = phrase.x1, phrase.x2
+def met_by(phrase: Phrase, columns: Sequence[Column], margin: float = 0) -> list[int]:
+    x1, x2 = phrase.x1 + margin, phrase.x2 - margin
     return [n for n, column in enumerate(columns) if column.x1 < x2 and x1 < column.x2]
 
 
@@ -113,25 +115,66 @@ def names_of(header: Sequence[Line], columns: list[Column], rules: Rules) -> lis
     for phrase, span in leaves.items():
         if len(span) == 1:
             wide[span[0]].widen(phrase)
-    names: list[list[Phrase]] = [[] for _ in columns]
-    for number, line in enumerate(header):
-        below = header[number + 1][0].middle if number + 1 < len(header) else line[0].y2 + line[0].height
-        is_last = number + 1 == len(header)
-        if line is fullest and is_last and all(len(span) == 1 for span in leaves.values()):
-            spans = [leaves[phrase] for phrase in line]
-        else:
-            spans = _spans(line, wide, rules, below, leaves, header)
-        for phrase, span in zip(line, spans, strict=True):
-            for column in span:
-                names[column].append(phrase)
-    return names
+    spans: dict[Phrase, list[int]] = {}
+
+    def sure_span(phrase: Phrase, core: list[int], number: int) -> list[int] | None:
+        """Returns a phrase's columns if rules or the phrase under it tell them."""
+        line, lower = header[number], header[number + 1 :]
+        met = ([one for one in other if one.meets(phrase.x1, phrase.x2)] for other in lower)
+        under = next(filter(None, met), [])
+        is_heading = number == 0 and under and _heads_a_series(under[0], line, fullest)
+        if len(under) == 1 and _is_wrapped(phrase, under[0], rules) and not is_heading:
+            return spans[under[0]]
+        is_lowest = not under and len(core) == 1 and not any(core[0] in own for own in spans.values())
+        if is_lowest and not _is_a_note(phrase, line, leaves):
+            return core
+        below = lower[0][0].middle if lower else phrase.y2 + phrase.height
+        return _ruled_span(phrase, line, wide, rules, below) or (
+            core if line is fullest and len(core) == 1 else None
+        )
+
+    for number, line in reversed(list(enumerate(header))):
+        cores = [leaves.get(phrase) or met_by(phrase, wide) for phrase in line]
+        known = [sure_span(phrase, core, number) for phrase, core in zip(line, cores, strict=True)]
+        spans.update(zip(line, _spans(line, cores, known, wide), strict=True))
+    return [[phrase for line in header for phrase in line if n in spans[phrase]] for n in range(len(columns))]
+
+
+def _is_a_note(phrase: Phrase, line: Line, leaves: dict[Phrase, list[int]]) -> bool:
+    """Whether a phrase is one such as "(in millions)", which stands under all the names."""
+    return len(line) == 1 and phrase not in leaves and phrase.text.startswith("(") and " " in phrase.text
+
+
+def _is_wrapped(phrase: Phrase, under: Phrase, rules: Rules) -> bool:
+    """Whether two phrases are lines of one name."""
+    is_close = under.y1 - phrase.y2 < _LEADING * phrase.height and not any(
+        rule.covers(under.centre) for rule in between(rules.across, phrase.middle, under.middle)
+    )
+    return is_close and phrase.misalignment(under) < 2 * _FLUSH
+
+
+def _heads_a_series(name: Phrase, line: Line, names: Line) -> bool:
+    """Whether a name comes again, or is one of several years, so that what is above it must tell them apart."""
+    alike = [
+        one for one in names if one.text == name.text or (YEAR.search(one.text) and YEAR.search(name.text))
+    ]
+    is_repeated = sum(one.text == name.text for one in alike) > 1 and len(line) < len(names) - 1
+    return len({one.text for one in line}) == len(line) and (is_repeated or len(alike) > len(line))
 
 
 def _leaves(line: Line, columns: list[Column], rules: Rules) -> dict[Phrase, list[int]]:
     """Finds the columns under a header's fullest line. A name may lie left of its figures."""
     placed: dict[Phrase, list[Column]] = {
-        phrase: [columns[n] for n in met_by(phrase, columns)] for phrase in line
+        phrase: [columns[n] for n in met_by(phrase, columns, phrase.height / 4)] for phrase in line
     }
+    # With a name for each column, or for each but the labels', the order decides.
+    if (skipped := len(columns) - len(line)) in (0, 1) and not (skipped and rules.down):
+        pairs = list(zip(line, columns[skipped:], strict=True))
+        # A first name may reach over the end of a long label.
+        if skipped and line[0].x1 > columns[0].centre and placed[line[0]] == columns[:1]:
+            pairs = pairs[1:]
+        if all(column in placed[phrase] or not placed[phrase] for phrase, column in pairs):
+            return {phrase: [number] for number, phrase in enumerate(line, skipped)}
     for phrase in line:
         if placed[phrase]:
             continue
@@ -156,54 +199,24 @@ def _leaves(line: Line, columns: list[Column], rules: Rules) -> dict[Phrase, lis
 
 
 def _spans(
-    line: Line,
-    columns: Sequence[Column],
-    rules: Rules,
-    below: float,
-    leaves: dict[Phrase, list[int]],
-    header: Sequence[Line],
+    line: Line, cores: Sequence[list[int]], known: Sequence[list[int] | None], columns: Sequence[Column]
 ) -> list[list[int]]:
-    """Finds the columns that each phrase of a header's line stands over."""
-    cores = [leaves.get(phrase) or met_by(phrase, columns) for phrase in line]
-    is_grouping = _is_grouping(line, cores, leaves, header)
-    spans: list[list[int]] = []
-    for number, phrase in enumerate(line):
-        first = spans[-1][-1] + 1 if spans else int(phrase.x1 > columns[0].x2)
-        later = (core[0] for core in cores[number + 1 :] if core)
-        free = range(
-            min([first, *cores[number]]), max([next(later, len(columns)), *(n + 1 for n in cores[number])])
-        )
-        span = _ruled_span(phrase, line, columns, rules, below)
-        if span is None and is_grouping:
-            span = _centred_span(phrase, cores[number], columns, free)
-        spans.append(span or cores[number] or [column_of(phrase, columns)])
-    return spans
+    """Finds the columns that each phrase of a line stands over. It surely meets its `cores`."""
+    cores = [own or core for own, core in zip(known, cores, strict=True)]
 
+    def spans_at(shift: float) -> tuple[float, list[list[int]]]:
+        total, spans = abs(shift), list[list[int]]()
+        for number, (phrase, core) in enumerate(zip(line, cores, strict=True)):
+            first = spans[-1][-1] + 1 if spans else int(phrase.x1 > columns[0].x2)
+            stop = next((later[0] for later in cores[number + 1 :] if later), len(columns))
+            free = range(min([first, *core]), max([stop, *(n + 1 for n in core)]))
+            cost, span = (0, core) if known[number] else _centred_span(phrase, core, columns, free, shift)
+            total += cost
+            spans.append(span or [column_of(phrase, columns)])
+        return total, spans
 
-def _is_grouping(
-    line: Line, cores: Sequence[list[int]], leaves: dict[Phrase, list[int]], header: Sequence[Line]
-) -> bool:
-    """Whether a line has headings over several columns, and not just the tops of names that are wrapped."""
-    if any(len(core) != 1 for core in cores) or (
-        len(line) == 1
-        and line[0].text.startswith("(")
-        and cores[0] != [0]
-        and line[0] not in leaves
-        and len(line[0].words) > 1
-    ):
-        return True
-    under = {span[0]: phrase for phrase, span in leaves.items()}
-    pairs = [(phrase, under.get(core[0])) for phrase, core in zip(line, cores, strict=True) if core[0]]
-    pairs = [(phrase, leaf) for phrase, leaf in pairs if leaf and leaf.middle > phrase.y2]
-    if not pairs:
-        return False
-    names = [leaf.text for leaf in leaves]
-    repeats = all(leaf and names.count(leaf.text) > 1 for _, leaf in pairs)
-    next_top = min(one.y1 for other in header for one in other if one.middle > line[0].y2)
-    is_apart = next_top - line[0].y2 > 0.3 * line[0].height
-    return (
-        repeats or is_apart or any(leaf and phrase.misalignment(leaf) > 2 * _FLUSH for phrase, leaf in pairs)
-    )
+    # Headings are centred over cells, in which the figures may all lie to one side.
+    return min(map(spans_at, _SHIFTS if known.count(None) > 1 else [0]))[1]
 
 
 def _ruled_span(
@@ -211,7 +224,8 @@ def _ruled_span(
 ) -> list[int] | None:
     """Returns the columns between the rules beside a heading, or of a rule that it has to itself."""
     sides = [rule.at for rule in rules.down if rule.covers(phrase.middle)]
-    candidates = [Rule(0, *ends) for ends in pairwise([-1e9, *sides, 1e9])] if sides else []
+    candidates = [Rule(0, *ends) for ends in pairwise([-1e9, *sides, 1e9])]
+    candidates = candidates if sides and len(rules.down) >= len(columns) - 1 else []
     under = between(rules.across, phrase.middle, below)
     candidates += [
         rule
@@ -226,21 +240,26 @@ def _ruled_span(
     return None
 
 
-def _centred_span(phrase: Phrase, core: list[int], columns: Sequence[Column], free: range) -> list[int]:
-    """Chooses the free columns that a heading is centred over, or that it begins or ends flush with."""
+def _centred_span(
+    phrase: Phrase, core: list[int], columns: Sequence[Column], free: range, shift: float
+) -> tuple[float, list[int]]:
+    """Chooses the free columns that a heading is centred over, or is flush with, and says how badly they fit."""
     if core == [0] or len(columns) < 2:
-        return core
+        return 0, core
     pitch = mean(b.centre - a.centre for a, b in pairwise(columns[len(columns) > 2 :]))
 
-    def cost(span: range) -> float:
-        x1, x2 = columns[span[0]].x1, columns[span[-1]].x2
-        is_flush = min(abs(phrase.x1 - x1), abs(phrase.x2 - x2)) < _FLUSH * phrase.height
-        off_centre = abs(phrase.centre - (x1 + x2) / 2) / pitch
-        return (min(off_centre, _GAIN / 2) if is_flush and not is_centred else off_centre) - _GAIN * len(span)
+    def offset(first: int, last: int) -> float:
+        return phrase.centre - (columns[first].x1 + columns[last].x2) / 2
 
-    is_centred = (
-        bool(core)
-        and abs(phrase.centre - (columns[core[0]].x1 + columns[core[-1]].x2) / 2) < _FLUSH * phrase.height / 2
+    def cost(first: int, last: int) -> float:
+        off_centre = abs(offset(first, last) / pitch + shift)
+        edge = min(abs(phrase.x1 - columns[first].x1), abs(phrase.x2 - columns[last].x2))
+        if edge < _FLUSH * phrase.height and not is_centred:
+            off_centre = min(off_centre, _GAIN / 2)
+        return off_centre - _GAIN * (last - first + 1)
+
+    is_centred = bool(core) and abs(offset(core[0], core[-1])) < phrase.height * (
+        0.125 if len(core) == 1 else 0.75
     )
-    spans = [range(a, b + 1) for a in free for b in free if a <= b and all(a <= n <= b for n in core)]
-    return list(min(spans, key=cost, default=core))
+    spans = [(a, b) for a in free for b in free if a <= b and all(a <= n <= b for n in core)]
+    return min(((cost(a, b), list(range(a, b + 1))) for a, b in spans), default=(0, core))

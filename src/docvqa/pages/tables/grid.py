@@ -1,6 +1,7 @@
 """Makes a grid of the phrases of one table, in which every cell has its row and its column."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,7 +14,10 @@ from docvqa.pages.tables.rules import Rules, between
 from docvqa.pages.tables.text import header_rows, is_amount
 
 # In line heights.
-_ALIGNED, _FIGURES_ALIGNED = 0.25, 0.6
+_ALIGNED, _FIGURES_ALIGNED = 0.3, 1.1
+# In page pixels.
+_NARROWEST_COLUMN = 40
+_NEIGHBOURS = 2
 _LEAST_ALIGNED = 0.6
 _LONGEST_OPEN_CELL = 700
 
@@ -33,10 +37,15 @@ class Grid(NamedTuple):
         return self.boxes[0].union(self.boxes[-1])
 
 
-def grid_of(phrases: Sequence[Phrase], page_rules: Rules, is_framed: bool) -> Grid | None:
+def grid_of(phrases: Sequence[Phrase], page_rules: Rules, frame: Box | None = None) -> Grid | None:
     """Returns None if the phrases are no table. Without a frame, lone lines at its ends are left out."""
     x1, y1, x2, y2 = around(phrases)
-    rules = page_rules.within(Box(x1, y1, x2, y2 + phrases[0].height))
+    is_framed = frame is not None
+    rules = page_rules.within(
+        Box(frame.x1 - 3, y1, frame.x2 + 3, y2) if frame else Box(x1, y1, x2, y2 + phrases[0].height)
+    )
+    # A frame's cells may be shaded line by line.
+    rules = replace(rules, edges=()) if is_framed else rules
     lines = [tidied(line, rules) for line in level_lines(phrases)]
     columns = columns_of(lines, rules)
     if len(columns) < 2:
@@ -54,12 +63,11 @@ def grid_of(phrases: Sequence[Phrase], page_rules: Rules, is_framed: bool) -> Gr
     header, body = lines[spans[0].start : spans[count].start], lines[spans[count].start : spans[-1].stop]
     # The columns are found again without the header, whose names may span them or stand beside them.
     columns = columns_of(body, rules, header)
+    columns = _with_empty(columns, rules) if is_framed else columns
     names = names_of(header, columns, rules)
     cells = [by_column(line, columns) for line in lines]
     rows = [_row(cells, span, len(columns)) for span in spans[count:]]
-    if len(columns) < 2 or not (
-        _is_framed_table(rows, body) if is_framed else _is_open_table(rows, header, rules)
-    ):
+    if len(columns) < 2 or not (_is_framed_table(rows) if is_framed else _is_open_table(rows, names, rules)):
         return None
     extents = [around(phrase for cell in row for phrase in cell) for row in [names] * bool(header) + rows]
     if is_framed:
@@ -71,19 +79,34 @@ def _row(cells: Sequence[Cells], span: range, width: int) -> Row:
     return [[cells[line][column] for line in span if column in cells[line]] for column in range(width)]
 
 
+def _with_empty(columns: list[Column], rules: Rules) -> list[Column]:
+    """Adds the columns of a frame that have no text on this page."""
+    ruled = [Column(a.at + 1, b.at - 1) for a, b in pairwise(rules.down) if b.at - a.at > _NARROWEST_COLUMN]
+    empty = [one for one in ruled if not any(one.x1 < column.centre < one.x2 for column in columns)]
+    return sorted(
+        columns + [Column(one.centre - 1, one.centre + 1) for one in empty], key=lambda column: column.x1
+    )
+
+
 def _is_a_last_row(row: Row) -> bool:
     filled = [cell for cell in row if cell]
     return len(filled) > 1 or (not row[0] and is_amount(filled[0][0].text))
 
 
-def _is_framed_table(rows: Sequence[Row], body: Sequence[Line]) -> bool:
+def _is_framed_table(rows: Sequence[Row]) -> bool:
     """A chart's grid lines also make a frame, with labels strewn in it."""
     return 3 * sum(sum(map(bool, row)) > 1 for row in rows) >= len(rows) or all(row[0] for row in rows)
 
 
-def _is_open_table(rows: Sequence[Row], header: Sequence[Line], rules: Rules) -> bool:
+def _is_open_table(rows: Sequence[Row], names: Row, rules: Rules) -> bool:
     """Whether cells line up in their columns, as the labels of a map or a chart do not, and are no list."""
     full = [row for row in rows if sum(map(bool, row)) > 1]
+    header = any(names)
+    # The labels of bars fall into more columns than the legend has names, and leave most cells empty.
+    spurious = sum(a == b for a, b in pairwise(names[1:])) if header else 0
+    filled = sum(bool(cell) for row in full for cell in row[1:]) / max(1, len(full) * (len(names) - 1))
+    if 4 * spurious >= len(names) or filled < (0.25 if header and all(names[1:]) else 0.6):
+        return False
     if len(full) < 2:
         return bool(full and header) and any(is_amount(cell_text(cell)) for cell in full[0][1:])
     if len(rows[0]) == 2 and all(LIST_MARKER.fullmatch(row[0][0].text) for row in full if row[0]):
@@ -93,13 +116,23 @@ def _is_open_table(rows: Sequence[Row], header: Sequence[Line], rules: Rules) ->
     aligned = total = 0
     for column in range(1, len(rows[0])):
         firsts = [row[column][0] for row in rows if row[column]]
-        flush = [
-            a.misalignment(b) <= (_FIGURES_ALIGNED if a.is_figure and b.is_figure else _ALIGNED)
-            for a, b in pairwise(firsts)
-        ]
-        aligned += sum(map(any, pairwise([False, *flush, False])))
-        total += len(firsts) if flush or not header else 0
+        if len(firsts) > 1 or not header:
+            aligned += sum(
+                _lines_up(one, firsts[max(0, n - _NEIGHBOURS) : n] + firsts[n + 1 : n + 1 + _NEIGHBOURS])
+                for n, one in enumerate(firsts)
+            )
+            total += len(firsts)
     return aligned >= _LEAST_ALIGNED * total > 0
+
+
+def _lines_up(phrase: Phrase, neighbours: Sequence[Phrase]) -> bool:
+    """A bracket or a per cent sign may stick out from a column of figures."""
+
+    def slack(other: Phrase) -> float:
+        sticks_out = phrase.is_figure and not (phrase.text[-1].isdigit() and other.text[-1].isdigit())
+        return _FIGURES_ALIGNED if sticks_out else _ALIGNED
+
+    return sum(phrase.misalignment(one) <= slack(one) for one in neighbours) >= len(neighbours) / 2 > 0
 
 
 def _repeat_merged_cells(

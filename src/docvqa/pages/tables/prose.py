@@ -17,18 +17,19 @@ def mark_prose(lines: Sequence[Line], rules: Rules) -> None:
     """Sets `is_prose` on paragraphs, and on the headings and short lines in their columns."""
     stacks = [stack for stack in stacks_of([one for line in lines for one in line]) if _flows(stack)]
     paragraphs = {phrase for stack in stacks if _is_wide(stack) for phrase in stack}
-    columns = []
-    for stack in sorted(stacks, key=lambda stack: stack[0].x1):
-        sides = [side for side in _beside(stack, lines) if side]
-        if any(_is_a_cell(stack, side, paragraphs, rules) for side in sides):
-            paragraphs -= set(stack)
-            continue
+    beside = [(stack, [side for side in _beside(stack, lines) if side]) for stack in stacks]
+    # A stack that is found to be a cell may show its neighbour to be one.
+    while cells := [
+        stack for stack, sides in beside if any(_is_a_cell(stack, side, paragraphs, rules) for side in sides)
+    ]:
+        beside = [(stack, sides) for stack, sides in beside if stack not in cells]
+        paragraphs.difference_update(*cells)
+    for stack, _ in beside:
         for phrase in stack:
             phrase.is_prose = True
+    for stack, sides in beside:
         if sides:
-            columns.append(stack)
-    for stack in columns:
-        _mark_column(stack, lines)
+            _mark_column(stack, lines)
 
 
 def _is_wide(stack: Sequence[Phrase]) -> bool:
@@ -70,6 +71,9 @@ def _is_a_cell(
     is_alike = 0.84 < median(phrase.height for phrase in side) / height < 1.2
     offsets = other.y1 - box.y1, other.y2 - box.y2, other.centre[1] - box.centre[1]
     is_flush = min(map(abs, offsets)) < _FLUSH * height
+    starts = {phrase.line for phrase in stack if not phrase.text[0].islower()}
+    if is_alike and len(side) > 1 and all(phrase.is_figure and phrase.line in starts for phrase in side):
+        return True
     if stack[0] in paragraphs:
         if 2 * sum(phrase in paragraphs for phrase in side) >= len(side):
             return is_flush and _is_between_rules(stack[0], side[0], rules)

@@ -27,8 +27,8 @@ def rows_of(lines: Sequence[Cells], columns: Sequence[Column], rules: Rules, is_
     row_of = [range(number, number + 1) for number in range(len(lines))]
     for number in sorted((n for n, score in enumerate(scores) if score > 0), key=lambda n: -scores[n]):
         upper, lower = row_of[number], row_of[number + 1]
-        above, below = (set().union(*(evidence.figures[n] for n in row)) for row in (upper, lower))
-        if above.isdisjoint(below):
+        above = set().union(*(evidence.filled[n] for n in upper))
+        if all(above.isdisjoint(evidence.figures[n]) for n in lower):
             row = range(upper.start, lower.stop)
             row_of[row.start : row.stop] = [row] * len(row)
     return list(dict.fromkeys(row_of))
@@ -48,12 +48,17 @@ class _Evidence:
     def __init__(
         self, lines: Sequence[Cells], columns: Sequence[Column], rules: Rules, is_framed: bool
     ) -> None:
-        self._lines, self._columns = lines, columns
+        self._lines, self._columns, self._is_framed = lines, columns, is_framed
         self._height = median(phrase.height for line in lines for phrase in line.values())
         by_column = [[line[n] for line in lines if n in line] for n in range(len(columns))]
         numeric = {n for n, own in enumerate(by_column) if 2 * sum(one.is_figure for one in own) > len(own)}
         self.figures = [{n for n in numeric if n in line and line[n].is_figure} for line in lines]
         self._has_figures = bool(numeric)
+        first = next((n for n, own in enumerate(self.figures) if own), 0)
+        self.filled = [
+            line.keys() & numeric if n < first else self.figures[n] for n, line in enumerate(lines)
+        ]
+        """The columns of figures in which each line has one, or has the name that stands over them."""
         # A small letter says nothing in a column of identifiers.
         self._sentences = {
             n
@@ -66,7 +71,7 @@ class _Evidence:
         self._ruled = [
             _is_ruled(line, a, b, rules) for line, (a, b) in zip(lines, pairwise(middles), strict=False)
         ]
-        self._is_ruled_by_row = self._has_a_rule_for_each_row(is_framed)
+        self._is_ruled_by_row = self._has_a_rule_for_each_row()
         self._row_pitch, self._is_pitch_known = self._usual_row_pitch()
         tight = [pitch for pitch in self._stacked_pitches() if pitch < self._row_pitch - _TIGHTER]
         self._leading = median(tight) if tight else None
@@ -77,16 +82,28 @@ class _Evidence:
         shared = upper.keys() & lower.keys()
         if self._ruled[number]:
             return -1
-        if not shared and pitch < _OVERLAPPING:
+        if self._is_interleaved(number):
             return 10 - pitch
+        is_subheading = (
+            upper.keys() == {0}
+            and not self._is_framed
+            and (
+                upper[0].text.endswith(":")
+                or (0 in lower and lower[0].text.endswith(":") and not self._is_full(upper[0], lower[0], 0))
+            )
+        )
+        if is_subheading:
+            return -1
         if self._is_ruled_by_row:
             return 1 / pitch
         if pitch > _WIDEST_LEADING:
             return -1
+        if self._is_interleaved(number + 1) and not any(map(_is_lower_case, lower.values())):
+            return -1
         is_tight = pitch < self._row_pitch - _TIGHTER
         score = 3.0 if is_tight else -2.0 if self._leading else 0.0
         sentences = shared & self._sentences
-        if any(_is_lower_case(lower[n]) or _UNFINISHED.search(upper[n].text) for n in sentences):
+        if any(_is_lower_case(lower[n]) or (number and _UNFINISHED.search(upper[n].text)) for n in sentences):
             score += 2.5
         elif 0 in shared:
             score -= (
@@ -106,9 +123,15 @@ class _Evidence:
             score -= 2.4
         elif upper.keys() == shared == {0} and upper[0].width > _LONG_LABEL * self._height:
             score += 1.5
-        if upper.keys() == {0} and upper[0].text.endswith(":"):
-            score -= 4
         return score - pitch / 100
+
+    def _is_interleaved(self, number: int) -> bool:
+        """Whether a line and the next overlap, as the cells of a row do that are centred on its height."""
+        if number >= len(self._pitches) or self._pitches[number] >= _OVERLAPPING * min(
+            1, self._row_pitch or 1
+        ):
+            return False
+        return self._lines[number].keys().isdisjoint(self._lines[number + 1])
 
     def _is_full(self, phrase: Phrase, following: Phrase, column: int) -> bool:
         """Whether the next line's first word would not have fitted on this one."""
@@ -127,12 +150,12 @@ class _Evidence:
             and not any(_is_lower_case(line[n]) for n in line.keys() & self._sentences)
         )
 
-    def _has_a_rule_for_each_row(self, is_framed: bool) -> bool:
+    def _has_a_rule_for_each_row(self) -> bool:
         cuts = [0, *(number + 1 for number, is_ruled in enumerate(self._ruled) if is_ruled), len(self._lines)]
         bands = [range(a, b) for a, b in pairwise(cuts)]
-        if is_framed and len(bands) > 3 and not self._has_figures:
-            return True
-        crowded = [band for band in bands[1:] if sum(map(self._begins_a_row, band)) > 1]
+        # In a frame, several lines of one row of text may each begin with a capital.
+        most = 3 if self._is_framed and len(bands) > 3 and not self._has_figures else 1
+        crowded = [band for band in bands[1:] if sum(map(self._begins_a_row, band)) > most]
         return (
             len(bands) > 2
             and 4 * len(crowded) <= len(bands)
@@ -147,7 +170,8 @@ class _Evidence:
         """Returns the distance from a row's last line to the next row's first, and if it is certain."""
         certain = [pitch for n, pitch in enumerate(self._pitches) if self.figures[n] & self.figures[n + 1]]
         ruled = [pitch for pitch, is_ruled in zip(self._pitches, self._ruled, strict=True) if is_ruled]
-        if known := sorted(certain + ruled * (len(ruled) > 2)):
+        starts = sum(map(self._begins_a_row, range(len(self._lines))))
+        if known := sorted(certain + ruled * (len(ruled) > max(2, starts / 2))):
             return known[len(known) // 4], True
         if not (pitches := sorted(self._stacked_pitches())):
             return 0, False
@@ -159,6 +183,6 @@ def _is_ruled(upper: Cells, top: float, bottom: float, rules: Rules) -> bool:
     """Whether a rule or the edge of a shade lies between two lines. A word's underline is neither."""
     words = [phrase for phrase in upper.values() if not phrase.is_figure]
     return any(
-        not any(phrase.x1 - 2 < rule.start and rule.end < phrase.x2 + 2 for phrase in words)
+        not any(phrase.x1 - 2 < rule.start and rule.end < phrase.x2 + phrase.height / 2 for phrase in words)
         for rule in (*between(rules.across, top, bottom), *between(rules.edges, top, bottom))
     )

@@ -12,6 +12,8 @@ from docvqa.core.geometry import Box
 # In page pixels.
 _SAME = 2.5
 _TOUCHING = 4
+# LaTeX breaks an upright rule for each rule across.
+_BREAK = 14
 _MOST_RULES = 400
 
 
@@ -43,7 +45,9 @@ class Rules:
             else:
                 down.append(Rule((x1 + x2) / 2, y1, y2))
         return cls(
-            _merged(across), _merged(down), _merged([Rule(y, x1, x2) for x1, y, x2, _ in edges if x2 > x1])
+            _merged(across),
+            _merged(down, _BREAK),
+            _merged([Rule(y, x1, x2) for x1, y, x2, _ in edges if x2 > x1]),
         )
 
     def mapped(self, moved: Callable[[Box], Box]) -> "Rules":
@@ -78,7 +82,7 @@ def between(rules: Sequence[Rule], low: float, high: float) -> Sequence[Rule]:
     return rules[bisect_left(rules, (low,)) : bisect_right(rules, (high,))]
 
 
-def _merged(rules: list[Rule]) -> list[Rule]:
+def _merged(rules: list[Rule], gap: float = _SAME) -> list[Rule]:
     """Joins the pieces of a line, which most programs draw cell by cell."""
     levels: list[list[Rule]] = []
     for rule in sorted(rules):
@@ -89,7 +93,7 @@ def _merged(rules: list[Rule]) -> list[Rule]:
     for level in levels:
         own: list[Rule] = []
         for rule in sorted(level, key=lambda rule: rule.start):
-            if not own or rule.start > own[-1].end + _SAME:
+            if not own or rule.start > own[-1].end + gap:
                 own.append(rule)
             elif rule.end > own[-1].end:
                 own[-1] = Rule(own[-1].at, own[-1].start, rule.end)
@@ -135,7 +139,7 @@ def _connected(rules: Rules) -> list[tuple[set[Rule], list[Rule]]]:
     """Groups the rules that cross or touch."""
     groups: list[tuple[set[Rule], list[Rule]]] = []
     for rule in rules.down:
-        level = between(rules.across, rule.start - _TOUCHING, rule.end + _TOUCHING)
+        level = between(rules.across, rule.start - _BREAK / 2, rule.end + _BREAK / 2)
         across = {one for one in level if one.start - _TOUCHING <= rule.at <= one.end + _TOUCHING}
         if not across:
             continue

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from docvqa.pages.phrases import is_figure
 
+YEAR = re.compile(r"\b(?:19|20)\d\d\b")
 _BAR = re.compile(r"(?<!\\)\|")
 _RULED_LINE = re.compile(r"\s*:?-{2,}:?\s*")
 # Years, dates, ranges and units name columns, although they are written in figures.
@@ -53,7 +54,12 @@ def amount_columns(rows: Sequence[Cells]) -> list[int]:
     marks = [[is_amount(cell) if cell else None for cell in row[1:]] for row in rows]
     first = next((number for number, row in enumerate(marks) if any(row)), len(rows))
     columns = zip(*marks[first:], strict=True)
-    return [n for n, own in enumerate(columns, 1) if own.count(True) > own.count(False)]
+    above = [sum(bool(row[n]) for row in rows[:first]) for n in range(1, len(rows[0]))]
+    return [
+        n
+        for n, (own, names) in enumerate(zip(columns, above, strict=False), 1)
+        if own.count(True) > own.count(False) and names <= 3 * own.count(True)
+    ]
 
 
 def header_rows(rows: Sequence[Cells]) -> int:

@@ -1,13 +1,16 @@
 """The pictures, charts and tables of a page, from the images, shapes and text that its file holds."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from docvqa.core.documents import Figure
 from docvqa.core.geometry import Box
 from docvqa.pages import Block
+from docvqa.pages.layout import EmbeddedImage
 from docvqa.text.find.outline import captions_in
 from docvqa.text.find.tables import rows_in
 
@@ -23,9 +26,16 @@ _HEADER = 0.065
 # The share of a figure that text covers.
 _LEAST_WRITTEN, _MOST_WRITTEN = 0.15, 0.4
 _LEAST_ROWS = 3
+_LEAST_REPEATS = 2
+_MARGIN = 0.15
 _LONGEST_LABEL = 80
 # A share of the page. Anything larger is a background, a frame or a scan.
 _MOST_AREA = 0.8
+
+
+class Marks(NamedTuple):
+    images: Sequence[EmbeddedImage]
+    shapes: Sequence[Box]
 
 
 def figures_on(
@@ -62,6 +72,23 @@ def figures_on(
             )
     found += [Figure(page, "table", box, None) for box in tables]
     return sorted(_captioned(page, whole, found, captions), key=lambda one: (one.box.y1, one.box.x1))
+
+
+def without_banners(whole: Box, own: Marks, nearby: Sequence[Marks]) -> tuple[list[Box], list[Box]]:
+    """Returns a page's images and shapes, but for the pictures and margins that nearby pages repeat."""
+    least = min(_LEAST_REPEATS, len(nearby)) or 1
+    images = Counter(image for other in nearby for image in set(other.images))
+    shapes = Counter(shape for other in nearby for shape in set(other.shapes))
+    x, y = whole.width * _MARGIN / 2, whole.height * _MARGIN
+    body = Box(x, y, whole.width - x, whole.height - y)
+
+    def is_marginal(box: Box) -> bool:
+        return not (body.x1 < box.centre[0] < body.x2 and body.y1 < box.centre[1] < body.y2)
+
+    return (
+        [image.box for image in own.images if images[image] < least],
+        [shape for shape in own.shapes if shapes[shape] < least or not is_marginal(shape)],
+    )
 
 
 def _clusters(whole: Box, images: Sequence[Box], shapes: Sequence[Box]) -> list[tuple[list[Box], list[Box]]]:

@@ -7,10 +7,16 @@ from collections.abc import Mapping, Sequence
 from docvqa.core.documents import Landmark
 from docvqa.pages import Block
 from docvqa.pages.captions import CAPTION, name_of
+from docvqa.text.find.chunks import is_row
+from docvqa.text.find.tables import rows_in
 
-_NUMBERED_HEADING = re.compile(r"(\d{1,2}(?:\.\d{1,2})*)\.? (?:\| )?[A-Z][^.|]{2,70}")
+_NUMBERED_HEADING = re.compile(r"(\d{1,2}(?:\.\d{1,2})*)\.? [A-Z][^.|]{2,70}")
 _PAGE_NUMBER = re.compile(r"(?<![\d.,/])\b\d{1,4}\b(?![.,]?\d|%)")
 _LISTED = re.compile(r"\.{5}| \| ")
+_PAGE_NUMBER_AT_START = re.compile(r"^\d+ ")
+_UNFINISHED = re.compile(r"(?:\b(?:of|and|for|the|in|to)|[&,-])$", re.IGNORECASE)
+_CONTINUATION = re.compile(r"(?i:and|of|for|&) |[a-z]")
+_LONG_TABLE = 10
 _LARGER = 1.25
 _LONGEST_HEADING = 120
 _MOST_REPEATS = 3
@@ -28,10 +34,21 @@ def captions_in(blocks: Sequence[Block]) -> list[tuple[tuple[str, str], Block]]:
 
 
 def captions_of(pages: Sequence[Sequence[Block]]) -> list[Landmark]:
-    """Finds a document's captions. One that repeats, as a running header's or a long table's, counts once."""
-    found = [Landmark(page, one.text) for page, own in enumerate(pages) for _, one in captions_in(own)]
+    """Finds a document's captions, and the titles of its long tables.
+
+    One that repeats, as a running header's or a continued table's, counts once.
+    """
+    found = []
+    for page, blocks in enumerate(pages):
+        found += [Landmark(page, caption.text) for _, caption in captions_in(blocks)]
+        titles = (rows.caption for rows in rows_in(blocks) if len(rows.cells) >= _LONG_TABLE)
+        found += [Landmark(page, title) for title in titles if title and _is_a_title(title)]
     first = {mark.text[:_START]: mark for mark in reversed(found)}
     return [mark for mark in found if first[mark.text[:_START]] is mark]
+
+
+def _is_a_title(text: str) -> bool:
+    return not (CAPTION.match(text) or text.endswith((".", ":")) or text[0].islower())
 
 
 def line_height(block: Block) -> float:
@@ -41,25 +58,58 @@ def line_height(block: Block) -> float:
 def headings_in(pages: Sequence[Sequence[Block]]) -> list[Landmark]:
     """Finds short blocks that are numbered or larger than most text, and are not on page after page."""
     heights: Counter[int] = Counter()
-    for block in (block for blocks in pages for block in blocks):
+    for block in (block for blocks in pages for block in blocks if not is_row(block)):
         heights[round(line_height(block))] += len(block.text)
     body, found = max(heights, key=heights.__getitem__, default=0), []
     for page, blocks in enumerate(pages):
         # Many on one page are the entries of a list.
         is_list = sum(bool(_NUMBERED_HEADING.fullmatch(block.text)) for block in blocks) > _MOST_ON_A_PAGE
-        for block in blocks:
-            text, height = " ".join(block.text.split()), line_height(block)
+        for block, height in _with_whole_headings(blocks, _LARGER * body):
+            text = " ".join(block.text.split())
             # A subsection's heading may stand so close to its paragraph that they are one block.
             if (first := _NUMBERED_HEADING.fullmatch(block.text.partition("\n")[0])) and "." in first[1]:
                 text = first[0]
             if len(text) > _LONGEST_HEADING or sum(map(str.isalpha, text)) < max(3, len(text) / 2):
                 continue
             if (numbered := _NUMBERED_HEADING.fullmatch(text)) and height >= 0.95 * body and not is_list:
-                found.append(Landmark(page, text.replace(" | ", " "), 1 + numbered[1].count(".")))
-            elif height >= _LARGER * body and " | " not in text and not CAPTION.match(text):
+                found.append(Landmark(page, text, 1 + numbered[1].count(".")))
+            elif height >= _LARGER * body and not (CAPTION.match(text) or _is_a_quotation(text)):
                 found.append(Landmark(page, text, int(height < _LARGER**2 * body)))
-    repeats = Counter(heading.text for heading in found)
-    return [heading for heading in found if repeats[heading.text] <= _MOST_REPEATS]
+    # A footer differs from page to page only in its number.
+    repeats = Counter(_PAGE_NUMBER_AT_START.sub("", heading.text) for heading in found)
+    return [one for one in found if repeats[_PAGE_NUMBER_AT_START.sub("", one.text)] <= _MOST_REPEATS]
+
+
+def _with_whole_headings(blocks: Sequence[Block], large: float) -> list[tuple[Block, float]]:
+    """Joins the large lines that are set as one heading. Gives each block, but for rows, its line height."""
+    whole: list[tuple[Block, float]] = []
+    for block in (block for block in blocks if not is_row(block)):
+        height = line_height(block)
+        own = (n for n in reversed(range(len(whole))) if _goes_on(*whole[n], block, height))
+        if height >= large and (n := next(own, None)) is not None and whole[n][1] >= large:
+            above, its_height = whole[n]
+            whole[n] = (
+                Block(f"{above.text}\n{block.text}", above.box.union(block.box)),
+                max(height, its_height),
+            )
+        else:
+            whole.append((block, height))
+    return whole
+
+
+def _goes_on(above: Block, its_height: float, block: Block, height: float) -> bool:
+    """Whether a large block is the next line of a heading, which may be of another size if it is in capitals."""
+    a, b, (low, high) = above.box, block.box, sorted((its_height, height))
+    is_under = a.x1 < b.x2 and b.x1 < a.x2 and -low < b.y1 - a.y2 < high and a.y1 < b.y1
+    is_unfinished = bool(_UNFINISHED.search(above.text) or _CONTINUATION.match(block.text))
+    is_alike = high < 1.1 * low or (above.text + block.text).isupper()
+    return is_under and (is_unfinished or is_alike) and not _NUMBERED_HEADING.fullmatch(block.text)
+
+
+def _is_a_quotation(text: str) -> bool:
+    """Whether large text is a pull quote, which is in quotation marks or is a whole sentence."""
+    is_quoted = text[0] in '“„«"‘「' or text[-1] in '”»"」'
+    return text.count(" ") >= 4 and (is_quoted or (text.endswith(".") and text.count(" ") >= 7))
 
 
 def printed_numbers(pages: Sequence[Sequence[Block]], heights: Sequence[float]) -> Mapping[int, str]:

@@ -117,7 +117,7 @@ def _title_over(table: Rows, blocks: Sequence[Block], used: set[int]) -> Iterato
         if (
             number in used
             or length > _LONGEST_TITLE
-            or _gap(block, box) > _CAPTION_GAP
+            or _gap(block, box) > _CAPTION_GAP / (1 if box == table.box else 2)
             or block.box.y1 > box.y1
         ):
             return

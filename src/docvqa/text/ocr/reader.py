@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from functools import partial
+from statistics import median
 from typing import Any
 
 from PIL import Image
@@ -19,8 +20,9 @@ from docvqa.core.geometry import Box
 from docvqa.pages import Block, OpenDocument
 from docvqa.pages.layout import Piece, blocks_of, lines_of
 from docvqa.text.engines import OcrRuntime
-from docvqa.text.find.chunks import UNREADABLE
+from docvqa.text.find.chunks import UNREADABLE, is_row
 from docvqa.text.ocr import rapidocr, tesseract
+from docvqa.text.ocr.rules import rules_in
 from docvqa.text.ocr.tiles import LineShape, has_other_marks, is_blank, joined, tiles_of
 from docvqa.text.ocr.tilt import around_rotated, ink_of, tilt_of
 
@@ -34,6 +36,7 @@ _SYMMETRICAL = frozenset("01689.,-")
 _A_WORD = re.compile(r"[^\W\d]{3}")
 _LINES_CHECKED = 3
 _AGREEMENT = 0.7
+_MOST_RULED_PIXELS = 16_000_000
 # Looks and cells go first. Only on Linux does a thread have a priority of its own.
 _THREADS = ThreadPoolExecutor(core_count(), "ocr", partial(os.nice, 5) if sys.platform == "linux" else None)
 
@@ -86,7 +89,7 @@ class PageReader:
         )
         for group in (along, across):
             await self._read_the_right_way_up(group)
-        return await asyncio.to_thread(self._laid_out, lines, [line.ink for line in along], sideways)
+        return await self._laid_out(lines, [line.ink for line in along], sideways)
 
     async def confirms(self, words: Sequence[Piece], unless_illegible: bool = False) -> bool:
         """Whether the page shows these words, as far as their longest lines tell."""
@@ -146,17 +149,30 @@ class PageReader:
             readings += await asyncio.wrap_future(_THREADS.submit(_recognised, recognise, crops, turns))
         return readings
 
-    def _laid_out(self, lines: list[_Line], ink: list[Any], sideways: bool) -> list[Block]:
-        tilt, page = tilt_of(ink, sideways) if ink else 0, self.document.views[self.page].box
+    async def _laid_out(self, lines: list[_Line], ink: list[Any], sideways: bool) -> list[Block]:
+        tilt = await asyncio.to_thread(tilt_of, ink, sideways) if ink else 0
         pieces = [
             Piece(text, around_rotated(line.outline.corners, -tilt), line.turns)
             for line in lines
             # A small mark that cannot be read is an icon or a speck.
             if (text := line.reading.text if line.reading.score >= _LEGIBLE else UNREADABLE * line.is_long)
         ]
-        return [
-            Block(text, around_rotated(_corners(box), tilt).clamped(page)) for text, box in blocks_of(pieces)
-        ]
+        view, blocks = self.document.views[self.page], await asyncio.to_thread(blocks_of, pieces)
+        # Looking for rules pays only where the words already seem to form a table.
+        if sum(map(is_row, blocks)) > 1:
+            height = median(min(piece.box.width, piece.box.height) for piece in pieces)
+            written = Box.enclosing(line.outline.box for line in lines)
+            region = view.region(
+                Box.around(written.centre, written.width + 8 * height, written.height + 4 * height).clamped(
+                    view.box
+                )
+            )
+            if region.box.area <= _MOST_RULED_PIXELS:
+                rules = await asyncio.to_thread(
+                    rules_in, await self.document.pixels(region), region.box, tilt, height
+                )
+                blocks = await asyncio.to_thread(blocks_of, pieces, rules)
+        return [Block(text, around_rotated(_corners(box), tilt).clamped(view.box)) for text, box in blocks]
 
 
 def _recognised(

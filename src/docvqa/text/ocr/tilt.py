@@ -15,6 +15,7 @@ _EDGE_CONTRAST = 32
 _POINTS_PER_LINE = 400
 _MAX_POINTS = 20_000
 _LEAST_GAIN = 1.05
+_LEAST_WITHIN_LINES = 0.99
 
 
 def ink_of(crop: Image, box: Box) -> Any:
@@ -48,7 +49,9 @@ def tilt_of(ink: Sequence[Any], sideways: bool) -> float:
     rough = max(np.arange(-_MAX_DEGREES, _MAX_DEGREES + 0.1, 0.25), key=over_the_page)
     best = max(rough + np.arange(-0.2, 0.21, 0.05), key=over_the_page)
     # Scattered labels line up at some angle by chance, but then the letters within each do not.
-    tilted = over_the_page(best) > _LEAST_GAIN * over_the_page(0) and within_lines(best) > within_lines(0)
+    # Within short lines, such as a table's cells, a slight tilt makes no difference either way.
+    is_sharper = over_the_page(best) > _LEAST_GAIN * over_the_page(0)
+    tilted = is_sharper and within_lines(best) > _LEAST_WITHIN_LINES * within_lines(0)
     return float(best) if tilted else 0
 
 
