@@ -31,7 +31,7 @@ def grids_for(style, seed):
 
 
 def misplaced(wanted, found, is_scan):
-    """Returns the cells of `wanted` that `found` does not have in their places, and how many there are in all."""
+    """Returns the wanted cells that were not found in their places, and how many there are in all."""
 
     def is_right(row, column, text):
         own = found[row][column] if row < len(found) and column < len(found[row]) else ""
@@ -82,9 +82,8 @@ def main():
 
 def report(name, counts):
     share = 100 * counts["right"] / counts["cells"]
-    print(
-        f"{name:28} {share:5.1f}% of {counts['cells']:5} cells; {counts['whole']} of {counts['tables']} tables whole"
-    )
+    whole = f"{counts['whole']} of {counts['tables']} tables whole"
+    print(f"{name:28} {share:5.1f}% of {counts['cells']:5} cells; {whole}")
 
 
 if __name__ == "__main__":

@@ -2,20 +2,25 @@
 
 from dataclasses import dataclass, field
 
-NOUNS = (
-    "harbour dredging berth crane pilot cargo timber grain fuel repair licence storage freight mooring survey "
-    "insurance lease tax interest wages pension equipment vessel warehouse quay ferry permit deposit"
-).split()
+NOUNS = [
+    *("harbour", "dredging", "berth", "crane", "pilot", "cargo", "timber", "grain", "fuel", "repair"),
+    *("licence", "storage", "freight", "mooring", "survey", "insurance", "lease", "tax", "interest"),
+    *("wages", "pension", "equipment", "vessel", "warehouse", "quay", "ferry", "permit", "deposit"),
+]
 JOINERS = ["of", "and", "for", "from", "under", "after", "with", "in"]
-PLACES = "Ashford Birchley Cedarton Elmwick Fernfield Hazelby Larchmoor Oakham Rowanton Thornley Willowby Yewdale".split()
-PEOPLE = "Ada Okafor,Liam Brandt,Mei Tanaka,Omar Haddad,Ines Duarte,Piotr Nowak,Sara Lind,Tom Reyes".split(
-    ","
-)
+PLACES = [
+    *("Ashford", "Birchley", "Cedarton", "Elmwick", "Fernfield", "Hazelby"),
+    *("Larchmoor", "Oakham", "Rowanton", "Thornley", "Willowby", "Yewdale"),
+]
+PEOPLE = [
+    *("Ada Okafor", "Liam Brandt", "Mei Tanaka", "Omar Haddad"),
+    *("Ines Duarte", "Piotr Nowak", "Sara Lind", "Tom Reyes"),
+]
 
 
 @dataclass
 class Grid:
-    """`groups` are headings over the columns, each with how many it spans. `figures` are the numeric columns."""
+    """`groups` are headings over the columns, each with how many it spans. `figures` are numeric."""
 
     columns: list
     rows: list

@@ -97,7 +97,8 @@ def write_fodt(path, grids, style):
         return styles.setdefault((family, properties), f"s{len(styles)}")
 
     def paragraph(text, more="", is_bold=False):
-        font = f'fo:font-family="{style.font}" fo:font-size="{style.size}pt" fo:font-weight="{"bold" if is_bold else "normal"}"'
+        font = f'fo:font-family="{style.font}" fo:font-size="{style.size}pt"'
+        font += ' fo:font-weight="bold"' * is_bold
         name = named("paragraph", f"<style:paragraph-properties {more}/><style:text-properties {font}/>")
         return f'<text:p text:style-name="{name}">{escape(text)}</text:p>'
 
@@ -108,7 +109,8 @@ def write_fodt(path, grids, style):
         look += [f'fo:background-color="#{SHADE}"'] * cell.is_shaded
         name = named("table-cell", f"<style:table-cell-properties {' '.join(look)}/>")
         text = paragraph(cell.text, f'fo:text-align="{cell.align}"', cell.is_name)
-        own = f'<table:table-cell table:style-name="{name}" table:number-columns-spanned="{cell.span}">{text}</table:table-cell>'
+        span = f'table:number-columns-spanned="{cell.span}"'
+        own = f'<table:table-cell table:style-name="{name}" {span}>{text}</table:table-cell>'
         return own + "<table:covered-table-cell/>" * (cell.span - 1)
 
     def column(width):
@@ -117,7 +119,8 @@ def write_fodt(path, grids, style):
 
     whole = named(
         "table",
-        f'<style:table-properties style:width="{style.width}pt" table:align="left" table:border-model="collapsing"/>',
+        f'<style:table-properties style:width="{style.width}pt" table:align="left" '
+        'table:border-model="collapsing"/>',
     )
     body = "".join(
         paragraph(PROSE, 'fo:break-before="page"')

@@ -1,7 +1,5 @@
 """The Hydra application behind `evals.py` and `docvqa eval`."""
 
-import atexit
-import gc
 import os
 import sys
 from collections import defaultdict
@@ -11,6 +9,7 @@ from string import Template
 
 import yaml
 
+from docvqa.cli.collector import collect_rarely
 from docvqa.cli.errors import reporting_failures
 from docvqa.config import CONFIGS
 
@@ -25,9 +24,7 @@ def evaluate(arguments: Sequence[str], command: Sequence[str]) -> None:
 
 
 def _run_hydra(arguments: Sequence[str], command: Sequence[str]) -> None:
-    # Imports and records make many objects that last, and the collector would keep searching them in vain.
-    gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
+    collect_rarely()
     import hydra
 
     from docvqa.cli.launching import Task, plain_launcher_errors

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from docvqa.cli.collector import collect_rarely
 from docvqa.cli.errors import reporting_failures
 
 COMMANDS = {
@@ -67,5 +68,6 @@ def main() -> None:
 
         evaluate(sys.argv[2:], command=["docvqa", "eval"])
     else:
+        collect_rarely()
         with reporting_failures():
             application(sys.argv[1:3])(prog_name="docvqa")

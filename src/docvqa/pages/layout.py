@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from docvqa.core.geometry import Box
 from docvqa.pages.captions import CAPTION
@@ -52,6 +52,28 @@ class Piece(NamedTuple):
     """Whether it runs at an angle to the page's edges, as a watermark may."""
 
 
+PlainPiece = tuple[str, Sequence[float], int, bool]
+"""A piece as a bare tuple, which is several times cheaper to make and to send from a PDF worker."""
+
+
+@dataclass(frozen=True)
+class Pieces(Sequence[Piece]):
+    """Plain pieces, each of which becomes a `Piece` when it is asked for."""
+
+    plain: Sequence[PlainPiece]
+
+    def __len__(self) -> int:
+        return len(self.plain)
+
+    def __iter__(self) -> Iterator[Piece]:
+        return (Piece(text, Box(*box), turns, slanted) for text, box, turns, slanted in self.plain)
+
+    def __getitem__(self, index: Any) -> Any:
+        return (
+            Pieces(self.plain[index]) if isinstance(index, slice) else next(iter(Pieces([self.plain[index]])))
+        )
+
+
 class EmbeddedImage(NamedTuple):
     digest: str
     box: Box
@@ -72,9 +94,9 @@ class Layer:
     images: Sequence[EmbeddedImage] = ()
 
 
-def blocks_of(pieces: Sequence[Piece], rules: Rules = _NO_RULES) -> list[Block]:
+def blocks_of(pieces: Sequence[PlainPiece], rules: Rules = _NO_RULES) -> list[Block]:
     """Lays out a page. Its `rules`, where they are known, help to tell a table's cells apart."""
-    directions: dict[tuple[int, bool], list[tuple[str, Box]]] = {}
+    directions: dict[tuple[int, bool], list[tuple[str, Sequence[float]]]] = {}
     for text, box, turns, slanted in pieces:
         directions.setdefault((turns, slanted), []).append((text, box))
     blocks: list[Block] = []
@@ -84,7 +106,7 @@ def blocks_of(pieces: Sequence[Piece], rules: Rules = _NO_RULES) -> list[Block]:
         own = rules
         if turns or side < 0:
             upright = partial(_upright, turns, side)
-            words, own = [(text, upright(box)) for text, box in words], rules.mapped(upright)
+            words, own = [(text, upright(Box(*box))) for text, box in words], rules.mapped(upright)
         phrases = phrases_of(words, side, own.divides if own.down else None)
         blocks += [
             Block(text, turned(_facing(box, side), turns)) for text, box in _upright_blocks(phrases, own)

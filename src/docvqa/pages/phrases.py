@@ -87,7 +87,7 @@ def spelt(words: Sequence[Word]) -> str:
     ordered = sorted(words)
     texts = [ordered[0][3]]
     for before, word in pairwise(ordered):
-        if (word[1] - before[2] < _TOUCHING > before[1] - word[2]) and _are_one_word(before, word):
+        if word[1] - before[2] < _TOUCHING > before[1] - word[2] and _are_one_word(before, word):
             texts[-1] = word[3] + texts[-1] if RIGHT_TO_LEFT.match(word[3]) else texts[-1] + word[3]
         else:
             texts.append(word[3])
@@ -98,8 +98,11 @@ def spelt(words: Sequence[Word]) -> str:
 def _are_one_word(left: Word, right: Word) -> bool:
     """Whether two words touch. PDFium parts a word where an anchor or a ligature interrupts it."""
     gap = max(right[1] - left[2], left[1] - right[2])
+    is_arabic = not left[3].isascii() and RIGHT_TO_LEFT.match(left[3]) and RIGHT_TO_LEFT.match(right[3])
+    if gap > 1 and not is_arabic:
+        return False
     letters = gap * (len(left[3]) + len(right[3])) / (left[2] - left[1] + right[2] - right[1] or 1)
-    if RIGHT_TO_LEFT.match(left[3]) and RIGHT_TO_LEFT.match(right[3]):
+    if is_arabic:
         return -0.5 < letters < 0.3
     # An italic f reaches across a space.
     return (
@@ -115,7 +118,7 @@ def around(phrases: Iterable[Phrase]) -> Box:
 
 
 def phrases_of(
-    words: Iterable[tuple[str, Box]],
+    words: Iterable[tuple[str, Sequence[float]]],
     side: int = 1,
     is_ruled: Callable[[float, float, float], bool] | None = None,
 ) -> list[Phrase]:

@@ -33,7 +33,8 @@ def in_reading_order(regions: list[Region]) -> list[Region]:
 
 
 def is_right_to_left(text: str) -> bool:
-    return not text.isascii() and 2 * len(RIGHT_TO_LEFT.findall(text)) > sum(map(str.isalpha, text))
+    count = 0 if text.isascii() else len(RIGHT_TO_LEFT.findall(text))
+    return count > 0 and 2 * count > sum(map(str.isalpha, text))
 
 
 def in_logical_order(parts: Sequence[str], separator: str) -> str:

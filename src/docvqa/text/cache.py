@@ -86,6 +86,7 @@ class TextCache:
 
     def __init__(self, given: Path) -> None:
         self.given = given
+        self._tidied: Path | None = None
 
     @cached_property
     def folder(self) -> Path:
@@ -134,7 +135,9 @@ class TextCache:
         try:
             make_folder(path.parent)
             with FileLock(path.with_name(".lock")):
-                remove_abandoned(path.parent)
+                if path.parent != self._tidied:
+                    remove_abandoned(path.parent)
+                    self._tidied = path.parent
                 yield path
         except OSError as error:
             raise PageError(f"Cannot write the text cache in {self.folder}: {error.strerror}.") from error

@@ -47,6 +47,8 @@ Retriever = Callable[["OpenText", str, int, Collection[int] | None], Awaitable[l
 log = logging.getLogger(__name__)
 
 _SHORT_WAIT = 1
+# Left-hand and right-hand pages may each have their own banner.
+_NEARBY = (-4, -2, -1, 1, 2, 4)
 _PAGES_WORTH_A_NOTICE = 1000
 _ALL_HITS = 100_000
 
@@ -406,10 +408,18 @@ class OpenText:
         return PageIndex(chunks, pages, boxes, self.document.sources, folder / "pages") if by_page else chunks
 
     async def _figures_on(self, page: int) -> list[Figure]:
-        from docvqa.text.find.figures import figures_on
+        from docvqa.text.find.figures import Marks, figures_on, without_banners
 
-        layer, shapes = await self.document.layer(page) or Layer(), await self.document.shapes(page)
-        images, whole = [image.box for image in layer.images], self.document.views[page].box
+        async def marks(number: int) -> Marks:
+            layer = await self.document.layer(number) or Layer()
+            return Marks(layer.images, await self.document.shapes(number))
+
+        (file, place), nearby = self.document.file_of(page), []
+        for step in (step for step in _NEARBY if 0 <= place + step < len(file.pages)):
+            with suppress(PageError):
+                nearby.append(await marks(page + step))
+        layer, whole = await self.document.layer(page) or Layer(), self.document.views[page].box
+        images, shapes = without_banners(whole, await marks(page), nearby)
         return await asyncio.to_thread(figures_on, page, whole, layer.blocks, images, shapes)
 
 

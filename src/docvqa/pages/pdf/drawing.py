@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,9 @@ Placement = Callable[[Any], Any]
 _WHITE, _PALE = 250, 128
 # In page pixels.
 _THICKEST_RULE = 5
-_SHORTEST_RULE = 6
+_SMALLEST_CELL = 16
+# In a path's own units.
+_SLOPE = 0.5
 # A page with more is a map or a plot.
 _MOST_PATHS = 5000
 _MOST_FILLS = 1500
@@ -56,7 +59,7 @@ def to_pixels(page: Any, size: Size) -> Placement:
     corner, span = np.array([left, top] * 2), np.array([right - left or 1, bottom - top or 1] * 2)
 
     def placed(boxes: Any) -> Any:
-        shares = np.nan_to_num((np.reshape(boxes, (-1, 4)) - corner) / span).clip(0, 1)
+        shares = np.fmin(np.fmax((np.reshape(boxes, (-1, 4)) - corner) / span, 0), 1)
         for _ in turns:
             shares = shares[:, [1, 0, 3, 2]] * (-1, 1, -1, 1) + (1, 0, 1, 0)
         return ordered(shares * (size * 2))
@@ -86,6 +89,8 @@ def drawing_of(page: Any, placed: Placement) -> Drawing:
     for place, (address, kind) in enumerate(_with_kinds(addresses)):
         if kind == raw.FPDF_PAGEOBJ_TEXT:
             texts[address] = place
+        elif kind != raw.FPDF_PAGEOBJ_FORM:
+            found.append((Handle(address), kind, place, placed))
         else:
             found += [(item, own, place, inner) for item, own, inner in _leaves(address, kind, placed)]
     items, kinds, places, placements = ([row[n] for row in found] for n in range(4))
@@ -128,6 +133,9 @@ def _through(form: Handle, placed: Placement) -> Placement:
 def _described(
     items: list[Any], kinds: list[Any], places: list[Any], placements: list[Any], texts: dict[int, int]
 ) -> Drawing:
+    if not items:
+        none = np.zeros(0)
+        return Drawing([], none, np.zeros((0, 4)), none, none, none, [], texts)
     boxes = _all_placed(four_values(raw.FPDFPageObj_GetBounds, items, np.float32), placements)
     mode, stroked = ctypes.c_int(), ctypes.c_int()
     draw_mode, outputs = quick(raw.FPDFPath_GetDrawMode), (ctypes.byref(mode), ctypes.byref(stroked))
@@ -143,6 +151,8 @@ def _described(
 
 
 def _all_placed(boxes: Any, placements: Sequence[Placement]) -> Any:
+    if len(set(placements)) == 1:
+        return placements[0](boxes)
     placed, rows = np.zeros((len(boxes), 4)), dict[Placement, list[int]]()
     for row, placement in enumerate(placements):
         rows.setdefault(placement, []).append(row)
@@ -165,48 +175,55 @@ def rules_of(drawing: Drawing) -> Rules:
     ].tolist()
     count, budget = quick(raw.FPDFPath_CountSegments), _MOST_SEGMENTS
     is_shade = is_filled & ~is_thin
-    for n in np.flatnonzero(~is_thin & (is_stroked | is_filled)).tolist():
+    parts: list[Sequence[float]] = []
+    placements: list[Placement] = []
+    for n in np.flatnonzero(~is_thin & (is_stroked | is_filled) & (sides[:, 1] >= _SMALLEST_CELL)).tolist():
         segments = count(drawing.items[n])
         # A filled path with more corners than a rectangle may be a whole grid of thin ones.
         if (is_stroked[n] or segments > 5) and segments <= budget:
             budget -= segments
-            lines += _straight_parts(drawing.items[n], segments, drawing.placements[n], bool(is_stroked[n]))
+            parts += _straight_parts(drawing.items[n], segments, bool(is_stroked[n]))
+            placements += [drawing.placements[n]] * (len(parts) - len(placements))
         is_shade[n] &= segments <= 5
-    return Rules.of(map(Box._make, lines), _visible_edges(boxes[is_shade], drawing.fills[is_shade]))
+    if parts:
+        own = _all_placed(np.array(parts), placements)
+        lines += own[(own[:, 2:] - own[:, :2]).min(axis=1) <= _THICKEST_RULE].tolist()
+    return Rules.of(lines, _visible_edges(boxes[is_shade], drawing.fills[is_shade]))
 
 
-def _straight_parts(path: Handle, count: int, placed: Placement, is_stroked: bool) -> list[list[float]]:
-    """Returns the level and upright segments of an outline, or the thin parts of a fill."""
+def _straight_parts(path: Handle, count: int, is_stroked: bool) -> Sequence[Sequence[float]]:
+    """Returns the segments of an outline, or the parts of a fill. A curve or a slope is of no table."""
     x, y = ctypes.c_float(), ctypes.c_float()
+    outputs, segment_at = (ctypes.byref(x), ctypes.byref(y)), quick(raw.FPDFPath_GetPathSegment)
     point, kind_of = quick(raw.FPDFPathSegment_GetPoint), quick(raw.FPDFPathSegment_GetType)
-    is_closing, matrix = quick(raw.FPDFPathSegment_GetClose), _matrix(path)
-    parts: list[tuple[float, ...]] = []
-    start = last = (0.0, 0.0)
-    for segment in map(Handle, each(raw.FPDFPath_GetPathSegment, path, range(count))):
-        point(segment, ctypes.byref(x), ctypes.byref(y))
-        here, kind = matrix.on_point(x.value, y.value), kind_of(segment)
-        if kind == raw.FPDF_SEGMENT_MOVETO:
-            start = here
-            parts += [] if is_stroked else [(*here, *here)]
-        elif not is_stroked and parts:
-            parts[-1] = Box(*parts[-1]).union(Box(*here, *here))
-        elif kind == raw.FPDF_SEGMENT_LINETO:
-            parts += [(*last, *here), (*here, *start)] if is_closing(segment) else [(*last, *here)]
-        last = here
-    boxes = placed(parts)
-    sides = np.sort(boxes[:, 2:] - boxes[:, :2])
-    is_straight = sides[:, 0] <= (1 if is_stroked else _THICKEST_RULE)
-    return boxes[is_straight & (sides[:, 1] >= _SHORTEST_RULE)].tolist()  # type: ignore[no-any-return]
+    strokes: list[list[tuple[float, float]]] = []
+    for index in range(count):
+        segment = Handle(segment_at(path, index))
+        point(segment, *outputs)
+        if (kind := kind_of(segment)) == raw.FPDF_SEGMENT_MOVETO or not strokes:
+            strokes.append([])
+        elif (
+            kind != raw.FPDF_SEGMENT_LINETO
+            or min(abs(x.value - strokes[-1][-1][0]), abs(y.value - strokes[-1][-1][1])) > _SLOPE
+        ):
+            return []
+        strokes[-1].append((x.value, y.value))
+    matrix = _matrix(path)
+    if is_stroked:
+        return [
+            (*matrix.on_point(*a), *matrix.on_point(*b)) for stroke in strokes for a, b in pairwise(stroke)
+        ]
+    return [(*matrix.on_point(*min(stroke)), *matrix.on_point(*max(stroke))) for stroke in strokes]
 
 
-def _visible_edges(fills: Any, shades: Any) -> list[Box]:
+def _visible_edges(fills: Any, shades: Any) -> list[list[float]]:
     """Returns the tops and bottoms of fills, but for those that border on the same shade."""
-    if len(fills) > _MOST_FILLS:
+    if not 0 < len(fills) <= _MOST_FILLS:
         return []
-    edges: list[Box] = []
+    edges = []
     middles, is_alike = (fills[:, 0] + fills[:, 2]) / 2, shades[:, None] == shades
     for side, outwards in ((1, -1.5), (3, 1.5)):
         beyond = np.stack([middles, fills[:, side] + outwards] * 2, axis=1)
         is_hidden = (meeting(beyond, fills) & is_alike).any(axis=1)
-        edges += map(Box._make, fills[~is_hidden][:, [0, side, 2, side]].tolist())
+        edges += fills[~is_hidden][:, [0, side, 2, side]].tolist()
     return edges

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 from docvqa.core.geometry import Size
 from docvqa.pages.catalog import PdfLayout
 from docvqa.pages.files import page_key
 from docvqa.pages.pdf import pdfium, problems, structure
+from docvqa.pages.pdf.job import PdfTarget
 from docvqa.pages.pdf.page import PdfPage
-from docvqa.pages.pdf.pool import PdfPool, PdfTarget
+from docvqa.pages.pdf.pool import PdfPool
 
 
 class PdfPages(Sequence[PdfPage]):
@@ -40,11 +40,7 @@ class PdfPages(Sequence[PdfPage]):
 
 
 def layout_of(path: Path, digest: str, limit: int | None, pool: PdfPool) -> PdfLayout:
-    sizes, cause, has_attachments = pool.run(PdfTarget(path, digest), _opened, path.absolute(), limit)
-    return PdfLayout(
-        digest, [(*page, len(list(run))) for page, run in groupby(sizes)], cause, has_attachments
-    )
-
-
-def _opened(pdf: Any, path: Path, limit: int | None) -> tuple[list[tuple[Size, bool]], str | None, bool]:
-    return pdfium.sizes(pdf, path, limit), problems.stand_in(pdf), pdf.count_attachments() > 0
+    place = PdfTarget(path, digest)
+    sizes, cause, has_attachments = pool.run(place, pdfium.described, path.absolute(), limit)
+    runs = [(*page, len(list(run))) for page, run in groupby(sizes)]
+    return PdfLayout(digest, runs, cause, has_attachments)

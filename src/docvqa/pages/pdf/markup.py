@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from docvqa.core.geometry import Box
-from docvqa.pages.layout import Piece
+from docvqa.pages.layout import PlainPiece
 from docvqa.pages.pdf.drawing import meeting
 from docvqa.pages.tables.rules import Rule
 
@@ -19,8 +19,11 @@ _LONGEST_TARGET = 300
 
 
 def with_strikes(
-    pieces: list[Piece], boxes: Any, lines: Sequence[Rule], letters: Callable[[int], list[tuple[str, Box]]]
-) -> list[Piece]:
+    pieces: list[PlainPiece],
+    boxes: Any,
+    lines: Sequence[Rule],
+    letters: Callable[[int], list[tuple[str, Box]]],
+) -> list[PlainPiece]:
     """Marks what lines run through as `[struck out: …]`. `letters` gives the characters of the nth word."""
     if not (pieces and lines):
         return pieces
@@ -43,9 +46,7 @@ def with_strikes(
         if written >= _LEAST_WRITTEN * (line.end - line.start) and overhang < heights[crossed].max() / 2:
             for n in crossed.tolist():
                 struck.setdefault(n, []).append(line)
-    parts = {
-        n: _parts(letters(n), own) for n, own in struck.items() if not (pieces[n].turns or pieces[n].slanted)
-    }
+    parts = {n: _parts(letters(n), own) for n, own in struck.items() if not any(pieces[n][2:])}
     marked = list(pieces)
 
     def goes_on(before: int, after: int) -> bool:
@@ -62,7 +63,7 @@ def with_strikes(
         text = text.removeprefix("[struck out: ") if goes_on(n - 1, n) else text
         text = text.removesuffix("]") if goes_on(n, n + 1) else text
         if any(is_struck for is_struck, _ in own):
-            marked[n] = pieces[n]._replace(text=text)
+            marked[n] = (text, *pieces[n][1:])
     return marked
 
 
@@ -75,7 +76,7 @@ def _parts(letters: list[tuple[str, Box]], lines: list[Rule]) -> list[tuple[bool
     return [(struck, "".join(text for text, _ in part)) for struck, part in groupby(letters, is_struck)]
 
 
-def with_links(pieces: list[Piece], boxes: Any, links: Sequence[tuple[str, Box]]) -> list[Piece]:
+def with_links(pieces: list[PlainPiece], boxes: Any, links: Sequence[tuple[str, Box]]) -> list[PlainPiece]:
     """Writes `[link: …]` after the words of each link, unless they spell out its target."""
     if not (pieces and links):
         return pieces
@@ -83,10 +84,10 @@ def with_links(pieces: list[Piece], boxes: Any, links: Sequence[tuple[str, Box]]
     # A link that runs over two lines comes in two parts.
     for target, parts in groupby(links, lambda link: link[0]):
         inside = np.flatnonzero(meeting(centres, np.array([box for _, box in parts])).any(axis=1)).tolist()
-        said = "".join(pieces[n].text for n in inside).lower()
+        said = "".join(pieces[n][0] for n in inside).lower()
         bare = target.lower().partition(":")[2].strip("/").removeprefix("www.")
         if inside and not (bare and bare in said):
             last = marked[inside[-1]]
             shown = target if len(target) <= _LONGEST_TARGET else f"{target[:_LONGEST_TARGET]}…"
-            marked[inside[-1]] = last._replace(text=f"{last.text} [link: {shown}]")
+            marked[inside[-1]] = (f"{last[0]} [link: {shown}]", *last[1:])
     return marked

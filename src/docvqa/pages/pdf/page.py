@@ -23,7 +23,8 @@ from docvqa.pages.encoding import encode_at, fitted, saved
 from docvqa.pages.files import reading
 from docvqa.pages.layout import Layer
 from docvqa.pages.pdf import pdfium, problems, structure, text_layer
-from docvqa.pages.pdf.pool import PdfPool, PdfTarget
+from docvqa.pages.pdf.job import PdfTarget
+from docvqa.pages.pdf.pool import PdfPool
 from docvqa.pages.pdf.problems import Problem
 from docvqa.pages.rasters import MemoryRaster, Strip, spans
 

@@ -16,7 +16,7 @@ from PIL import Image
 
 from docvqa.core.errors import PageError
 from docvqa.core.geometry import Size
-from docvqa.pages.pdf.problems import is_undecodable_scan
+from docvqa.pages.pdf.problems import is_undecodable_scan, stand_in
 from docvqa.pages.rasters import Rect
 
 PIXELS_PER_POINT = 2
@@ -74,6 +74,11 @@ def explained(what: str) -> Iterator[None]:
         else:
             cause = "the PDF is truncated or damaged, or has no pages"
         raise PageError(f"Cannot read {what}: {cause}.") from error
+
+
+def described(pdf: Any, path: Path, limit: int | None) -> tuple[list[tuple[Size, bool]], str | None, bool]:
+    """Returns a file's page sizes, why its pages are only a stand-in, and whether it has attachments."""
+    return sizes(pdf, path, limit), stand_in(pdf), pdf.count_attachments() > 0
 
 
 def sizes(pdf: Any, path: Path, limit: int | None) -> list[tuple[Size, bool]]:

@@ -9,37 +9,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing import Pipe
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import TypeVar, cast
 
 import psutil
 
 from docvqa.core.concurrency import charge_cpu
 from docvqa.core.errors import PageError, SetupError
 from docvqa.pages.files import require_unchanged
+from docvqa.pages.pdf.job import WATCH_SECONDS, PdfJob, PdfTarget
 from docvqa.pages.pdf.pdfium import OPEN_PAGES
 
 T = TypeVar("T")
-
-WATCH_SECONDS = 0.1
-
-
-class PdfTarget(NamedTuple):
-    """A page of a PDF, or with no `page` the file itself."""
-
-    path: Path
-    digest: str
-    page: int | None = None
-
-    def __str__(self) -> str:
-        return str(self.path) if self.page is None else f"page {self.page + 1} of {self.path}"
-
-
-class PdfJob(NamedTuple):
-    """A worker's task. `function` is given the loaded page or document, and then `arguments`."""
-
-    place: PdfTarget
-    function: Callable[..., Any]
-    arguments: tuple[Any, ...]
 
 
 class _OverLimit(Exception):
@@ -51,13 +31,14 @@ class PdfWorker:
         self.recent: deque[PdfTarget] = deque(maxlen=OPEN_PAGES)
         self._ready = False
         self._connection, theirs = Pipe()
+        path = os.pathsep.join(str(Path(p).absolute()) for p in sys.path)
         with theirs:
             # In a session of its own, Ctrl-C reaches only the host, which decides what to finish.
             self._child = subprocess.Popen(
                 [sys.executable, "-P", "-m", "docvqa.pages.pdf.worker", str(os.getpid())],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
-                env={**os.environ, "PYTHONPATH": os.pathsep.join(str(Path(p).absolute()) for p in sys.path)},
+                env={**os.environ, "PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1"},
                 start_new_session=True,
             )
         self._process = psutil.Process(self._child.pid)

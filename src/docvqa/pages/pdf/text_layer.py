@@ -8,7 +8,7 @@ from typing import Any
 import pypdfium2.raw as raw
 
 from docvqa.core.geometry import Size
-from docvqa.pages.layout import EmbeddedImage, Layer, Piece, blocks_of
+from docvqa.pages.layout import EmbeddedImage, Layer, Pieces, PlainPiece, blocks_of
 from docvqa.pages.pdf.annotations import annotations_of, written_words
 from docvqa.pages.pdf.calls import Handle
 from docvqa.pages.pdf.drawing import drawing_of, rules_of, to_pixels
@@ -35,7 +35,7 @@ def text_layer(loaded: Any, index: int, size: Size) -> Layer:
             shown, boxes, [*rules.across, *strikes], lambda n: characters.letters(words.spans[seen[n]])
         )
         marked = with_links(marked, boxes, annotations.links)
-        added = list(annotations.buttons)
+        added: list[PlainPiece] = list(annotations.buttons)
         unmapped += [False] * len(added)
         if annotations.written:
             written = written_words(page, index, annotations.written, placed)
@@ -48,17 +48,17 @@ def text_layer(loaded: Any, index: int, size: Size) -> Layer:
     doubted = doubted if _is_writing(doubted) else []
     return Layer(
         blocks=blocks_of(marked + added + invisible, rules) + annotations.notes,
-        shown=[piece for piece, is_unmapped in flagged if not (doubted and is_unmapped)],
-        unmapped=doubted,
-        invisible=invisible,
+        shown=Pieces([piece for piece, is_unmapped in flagged if not (doubted and is_unmapped)]),
+        unmapped=Pieces(doubted),
+        invisible=Pieces(invisible),
         notes=annotations.notes,
         images=images,
     )
 
 
-def _is_writing(words: list[Piece]) -> bool:
+def _is_writing(words: list[PlainPiece]) -> bool:
     """Whether words are more than bullets from a symbol font, or stray letters left under a chart."""
-    return any(len(set(word.text)) > 1 for word in words)
+    return any(len(set(word[0])) > 1 for word in words)
 
 
 def _digest(item: Handle) -> str:

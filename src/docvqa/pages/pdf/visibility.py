@@ -8,6 +8,8 @@ import ctypes
 import math
 from collections.abc import Iterable, Sequence
 from contextlib import closing
+from functools import cache
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,7 @@ import pypdfium2
 import pypdfium2.raw as raw
 
 from docvqa.core.geometry import Size
-from docvqa.pages.pdf.calls import Handle, each, four_values, quick
+from docvqa.pages.pdf.calls import Handle, four_values, quick
 from docvqa.pages.pdf.drawing import Drawing, greys, meeting
 from docvqa.pages.pdf.words import Words
 
@@ -23,6 +25,8 @@ _MAX_PIXELS = 4e6
 _MAX_PASSES = 4
 # Of words and other things on a page. With more, drawing is the cheaper check.
 _MOST_PAIRS = 5_000_000
+# A JPEG of one colour compresses to less than this.
+_PHOTOGRAPH_BYTES, _PHOTOGRAPH_BYTES_PER_PIXEL = 10_000, 0.04
 # In levels of grey.
 _FLAT = 16
 _CONTRAST = 32
@@ -46,7 +50,7 @@ def shown_and_invisible(page: Any, size: Size, words: Words, drawing: Drawing) -
     for a, b in overlaps:
         if is_shown[a] != is_shown[b]:
             is_kept[b if is_shown[a] else a] = False
-        elif words.pieces[a].text == words.pieces[b].text:
+        elif words.pieces[a][0] == words.pieces[b][0]:
             is_kept[b] = False
     is_invisible = ~is_shown & is_on_marks
     return np.flatnonzero(is_kept & is_shown).tolist(), np.flatnonzero(is_kept & is_invisible).tolist()
@@ -66,13 +70,26 @@ def _could_be_hidden(words: Words, drawing: Drawing) -> Any:
         word_sides, thing_sides = (own[:, 2:] - own[:, :2] for own in (words.boxes, drawing.boxes))
         ink, fill, stroke = inks[owners[word]], drawing.fills[thing], drawing.strokes[thing]
         is_hairline = thing_sides.min(axis=1)[thing] < word_sides.min(axis=1)[word] / 4
-        is_under = (drawing.places[thing] < places[owners[word]]) & (
-            drawing.kinds[thing] == raw.FPDF_PAGEOBJ_PATH
-        )
+        is_under = (drawing.places[thing] < places[owners[word]]) & _are_backgrounds(drawing)[thing]
         is_alike = (abs(fill - ink) < _CONTRAST) | (abs(stroke - ink) < _CONTRAST)
         could_hide = np.where(is_hairline, _are_crowded(word, is_hairline), is_alike | ~is_under)
         is_doubted[word[could_hide]] = True
     return is_doubted
+
+
+def _are_backgrounds(drawing: Drawing) -> Any:
+    """Marks the paths, whose colours are known, and the photographs, which are of many."""
+    are = drawing.kinds == raw.FPDF_PAGEOBJ_PATH
+    width, height = ctypes.c_uint(), ctypes.c_uint()
+    for n in np.flatnonzero(drawing.kinds == raw.FPDF_PAGEOBJ_IMAGE).tolist():
+        image = ctypes.cast(drawing.items[n], raw.FPDF_PAGEOBJECT)
+        raw.FPDFImageObj_GetImagePixelSize(image, width, height)
+        least = max(_PHOTOGRAPH_BYTES, _PHOTOGRAPH_BYTES_PER_PIXEL * width.value * height.value)
+        name, last = ctypes.create_string_buffer(16), raw.FPDFImageObj_GetImageFilterCount(image) - 1
+        raw.FPDFImageObj_GetImageFilter(image, last, name, len(name))
+        is_jpeg = name.value == b"DCTDecode"
+        are[n] = is_jpeg and raw.FPDFImageObj_GetImageDataRaw(image, None, 0) >= least
+    return are
 
 
 def _are_crowded(word: Any, is_hairline: Any) -> Any:
@@ -82,19 +99,24 @@ def _are_crowded(word: Any, is_hairline: Any) -> Any:
 
 def _plain_inks(items: list[Handle]) -> Any:
     """Returns each text object's grey, or NaN unless it is filled, opaque, unclipped and in no layer."""
-    mode, is_blended = quick(raw.FPDFTextObj_GetTextRenderMode), quick(raw.FPDFPageObj_HasTransparency)
-    clip, count_clips = quick(raw.FPDFPageObj_GetClipPath), quick(raw.FPDFClipPath_CountPaths)
-    # PDFium drops a clipping rectangle that holds the whole object, and then counts -1.
-    is_plain = np.array(
-        [
-            mode(item) == raw.FPDF_TEXTRENDERMODE_FILL
-            and not is_blended(item)
-            and count_clips(Handle(clip(item))) < 0
-            and not _is_in_a_layer(item)
-            for item in items
-        ],
-        bool,
+    modes, are_blended, clips, marks = (
+        list(map(quick(getter), items))
+        for getter in (
+            raw.FPDFTextObj_GetTextRenderMode,
+            raw.FPDFPageObj_HasTransparency,
+            raw.FPDFPageObj_GetClipPath,
+            raw.FPDFPageObj_CountMarks,
+        )
     )
+    # PDFium drops a clipping rectangle that holds the whole object, and then counts -1.
+    clip_counts = list(map(quick(raw.FPDFClipPath_CountPaths), map(Handle, clips)))
+    is_plain = (
+        (np.array(modes) == raw.FPDF_TEXTRENDERMODE_FILL)
+        & (np.array(are_blended) == 0)
+        & (np.array(clip_counts) < 0)
+    )
+    if any(marks):
+        is_plain &= ~np.array(_are_in_layers(items, marks))
     colours = four_values(raw.FPDFPageObj_GetFillColor, items, np.uint32)
     # A font whose glyphs are blank has no height.
     bounds = four_values(raw.FPDFPageObj_GetBounds, items, np.float32)
@@ -102,17 +124,22 @@ def _plain_inks(items: list[Handle]) -> Any:
     return np.where(is_plain, greys(colours), np.nan)
 
 
-def _is_in_a_layer(item: Handle) -> bool:
-    if not (count := quick(raw.FPDFPageObj_CountMarks)(item)):
-        return False
+def _are_in_layers(items: list[Handle], counts: list[int]) -> list[bool]:
     name, length = ctypes.create_string_buffer(len(_LAYER_MARK)), ctypes.c_ulong()
-    for mark in each(raw.FPDFPageObj_GetMark, item, map(ctypes.c_ulong, range(count))):
-        quick(raw.FPDFPageObjMark_GetName)(
-            Handle(mark), name, ctypes.c_ulong(len(name)), ctypes.byref(length)
+    outputs = name, ctypes.c_ulong(len(name)), ctypes.byref(length)
+    mark_at, get_name = quick(raw.FPDFPageObj_GetMark), quick(raw.FPDFPageObjMark_GetName)
+    indexes = list(map(ctypes.c_ulong, range(max(counts))))
+
+    @cache
+    def is_a_layer(mark: int) -> bool:
+        return (
+            bool(get_name(Handle(mark), *outputs)) and length.value == len(name) and name.raw == _LAYER_MARK
         )
-        if name.raw == _LAYER_MARK:
-            return True
-    return False
+
+    return [
+        any(is_a_layer(mark_at(item, index)) for index in indexes[:count])
+        for item, count in zip(items, counts, strict=True)
+    ]
 
 
 def _overlaps(boxes: Any) -> list[tuple[int, int]]:
@@ -141,10 +168,10 @@ def _tried(
     corners = np.hstack([np.floor(boxes[:, :2]), np.ceil(boxes[:, 2:])]).astype(int)
     window = [*corners[:, :2].min(axis=0).tolist(), *corners[:, 2:].max(axis=0).tolist()]
     areas = [(slice(y1, y2), slice(x1, x2)) for x1, y1, x2, y2 in (corners - window[:2] * 2).tolist()]
-    # Decoding is most of the cost of drawing, and an image that meets no doubted word decides nothing.
-    for image, box in drawing.images():
-        if not meeting(words.boxes[doubted], np.array([box])).any():
-            quick(raw.FPDFPageObj_SetIsActive)(image, False)
+    # What meets no doubted word decides nothing, and a picture or a shadow can be slow to draw.
+    if len(doubted) * len(drawing.items) <= _MOST_PAIRS:
+        is_idle = ~meeting(words.boxes[doubted], drawing.boxes).any(axis=0)
+        _switch((item.value or 0 for item in compress(drawing.items, is_idle)), on=False)
     # Text objects that lie over one another are drawn in separate passes, to tell whose work a change is.
     passes = dict.fromkeys((words.drawn_by[n] for n in doubted), 0)
     for a, b in ((words.drawn_by[a], words.drawn_by[b]) for a, b in overlaps):
@@ -179,7 +206,7 @@ def _drawn(page: Any, size: Size, window: Sequence[int]) -> Any:
     x1, y1, x2, y2 = window
     with closing(pypdfium2.PdfBitmap.new_native(x2 - x1, y2 - y1, raw.FPDFBitmap_Gray)) as bitmap:
         bitmap.fill_rect((255, 255, 255, 255), 0, 0, x2 - x1, y2 - y1)
-        raw.FPDF_RenderPageBitmap(bitmap, page, -x1, -y1, *size, 0, 0)
+        raw.FPDF_RenderPageBitmap(bitmap, page, -x1, -y1, *size, 0, raw.FPDF_RENDER_NO_SMOOTHIMAGE)
         return bitmap.to_numpy().copy()
 
 
@@ -187,7 +214,7 @@ def _may_lack_its_font(words: Words, n: int) -> bool:
     """Whether a word is meant to be seen, and may be blank only because this machine has no font for it."""
     item = ctypes.cast(Handle(words.drawn_by[n]), raw.FPDF_PAGEOBJECT)
     return (
-        any(letter.isalpha() and letter > _LAST_LATIN_LETTER for letter in words.pieces[n].text)
+        any(letter.isalpha() and letter > _LAST_LATIN_LETTER for letter in words.pieces[n][0])
         and raw.FPDFTextObj_GetTextRenderMode(item) != raw.FPDF_TEXTRENDERMODE_INVISIBLE
         and raw.FPDFFont_GetIsEmbedded(raw.FPDFTextObj_GetFont(item)) == 0
     )

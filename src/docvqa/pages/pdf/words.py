@@ -13,7 +13,7 @@ import numpy as np
 import pypdfium2.raw as raw
 
 from docvqa.core.geometry import Box
-from docvqa.pages.layout import Piece, turned
+from docvqa.pages.layout import PlainPiece, turned
 from docvqa.pages.pdf.calls import each, handle_of, quick
 from docvqa.pages.pdf.drawing import Placement, ordered
 from docvqa.pages.reading_order import RIGHT_TO_LEFT, in_logical_order
@@ -22,7 +22,9 @@ _LINE_END_HYPHEN = "\x02"
 _UNKNOWN, _REMOVED = "\ufffd", "\uffff"
 _UNMAPPED_SHARE = 0.3
 # Every so many characters are asked whether their font has a Unicode map, before all are.
-_SAMPLED = 4
+_SAMPLED = 8
+# What the text of a page has for a hyphen at a line's end, and for a code of zero.
+_STAND_IN = 0xFFFE
 _SLANT = math.radians(10)
 # In font sizes.
 _UNEVEN = 0.08
@@ -49,7 +51,7 @@ _ORDINAL = re.compile(r"\d\^(?:st|nd|rd|th|er|re|e|o|a)\b", re.IGNORECASE)
 class Words(NamedTuple):
     """A page's words in the order of the file. Each field has one entry for each."""
 
-    pieces: list[Piece]
+    pieces: list[PlainPiece]
     boxes: Any
     drawn_by: list[int]
     """The address of its text object."""
@@ -81,7 +83,7 @@ class Characters:
         self._quick = handle_of(text_page.raw)
         self._true_sizes: dict[float, float] = {}
         indexes = range(raw.FPDFText_CountChars(self._handle))
-        codes = np.array(each(raw.FPDFText_GetUnicode, self._quick, indexes), np.uint32)
+        codes = self._codes(indexes)
         codes[codes > sys.maxunicode] = ord(_UNKNOWN)
         controls = np.flatnonzero((codes < 32) & (codes != 10) & (codes != 13)).tolist()
         self._unmapped: list[bool] = []
@@ -102,10 +104,14 @@ class Characters:
         texts, spans = self._spelt()
         firsts, lasts = [span[0] for span in spans], [span[-1] for span in spans]
         drawn_by = each(raw.FPDFText_GetTextObject, self._quick, firsts)
-        angles = np.array(each(raw.FPDFText_GetCharAngle, self._quick, firsts))
+        samples = dict(zip(drawn_by, firsts, strict=True))
+        angle_of = dict(
+            zip(samples, each(raw.FPDFText_GetCharAngle, self._quick, samples.values()), strict=True)
+        )
+        angles = np.array([angle_of[item] for item in drawn_by])
         turns = np.rint(angles / (math.pi / 2)).astype(int)
         is_slanted = abs(angles - turns * math.pi / 2) > _SLANT
-        start, end = self._boxes(firsts), self._boxes(lasts)
+        start, end = np.split(self._boxes(firsts + lasts), 2)
         boxes = np.hstack([np.minimum(start, end)[:, :2], np.maximum(start, end)[:, 2:]])
         half_width, half_height = (start[:, 2:] - start[:, :2]).T / 2
         is_column = (abs(start[:, 0] - end[:, 0]) < half_width) & (turns % 4 == 0)
@@ -124,7 +130,9 @@ class Characters:
                 text if text.isascii() and text[-1] != _LINE_END_HYPHEN else _mended(text) for text in texts
             ]
         boxes, turns = self._placed(boxes), (turns + self._page.page.get_rotation() // 90) % 4
-        pieces = list(map(Piece, texts, map(Box._make, boxes.tolist()), turns.tolist(), is_slanted.tolist()))
+        pieces: list[PlainPiece] = list(
+            zip(texts, boxes.tolist(), turns.tolist(), is_slanted.tolist(), strict=True)
+        )
         words = Words(pieces, boxes, drawn_by, self._are_unmapped(spans, texts), spans)
         # A lone symbol without a name is an ornament or a part of a formula.
         is_kept = (boxes[:, 2:] > boxes[:, :2]).all(axis=1) & np.array(
@@ -136,6 +144,15 @@ class Characters:
         """Returns a word's characters, each with its box in page pixels."""
         boxes = self._placed(self._boxes(span)).tolist()
         return [(_mended(self._texts[index]), Box(*box)) for index, box in zip(span, boxes, strict=True)]
+
+    def _codes(self, indexes: range) -> Any:
+        """Returns each character's code. The page's text has them all at once, unless it leaves some out."""
+        buffer = (ctypes.c_ushort * (2 * len(indexes) + 1))()
+        length = raw.FPDFText_GetText(self._handle, 0, len(indexes), buffer) - 1
+        codes = np.array(memoryview(buffer).cast("B").cast("H")[: len(indexes)], np.uint32)
+        asked = np.flatnonzero(codes == _STAND_IN).tolist() if length == len(indexes) else list(indexes)
+        codes[asked] = each(raw.FPDFText_GetUnicode, self._quick, asked)
+        return codes
 
     def _spelt(self) -> tuple[list[str], list[Sequence[int]]]:
         found = list(_WORD.finditer(self._letters))
@@ -149,9 +166,11 @@ class Characters:
         self, texts: list[str], spans: list[Sequence[int]], drawn_by: list[int], turns: Any
     ) -> dict[int, Callable[[list[_Glyph]], str]]:
         """Finds the words that must be spelt glyph by glyph, and says how."""
-        ends_in = each(raw.FPDFText_GetTextObject, self._quick, [span[-1] for span in spans])
+        # A word ends in the object in which it begins, if the next word begins there too.
+        lasts = [n for n, (item, following) in enumerate(pairwise([*drawn_by, None])) if item != following]
+        ends_in = each(raw.FPDFText_GetTextObject, self._quick, [spans[n][-1] for n in lasts])
         irregular: dict[int, Callable[[list[_Glyph]], str]] = {}
-        if mixed := [n for n, item in enumerate(ends_in) if item != drawn_by[n]]:
+        if mixed := [n for n, item in zip(lasts, ends_in, strict=True) if item != drawn_by[n]]:
             starts = np.cumsum([0] + [len(spans[n]) for n in mixed[:-1]])
             boxes = self._boxes([index for n in mixed for index in spans[n]])
             low, high = np.minimum.reduceat(boxes, starts), np.maximum.reduceat(boxes, starts)
@@ -175,13 +194,14 @@ class Characters:
     def _boxes(self, indexes: Sequence[int]) -> Any:
         """Returns the box of each character, which is as high as a line in its font."""
         boxes = self._values(raw.FPDFText_GetLooseCharBox, indexes, np.float32, 4, outputs=1)
-        boxes = ordered(np.nan_to_num(boxes).astype(float))
+        boxes = ordered(np.where(np.isfinite(boxes), boxes, 0).astype(float))
         heights = np.rint(100 * (boxes[:, 3] - boxes[:, 1])).tolist()
         for height, row in dict(zip(heights, range(len(heights)), strict=True)).items():
             if height not in self._true_sizes:
                 self._true_sizes[height] = self._true_size(indexes[row], Box(*boxes[row]))
-        sizes = np.array([self._true_sizes[height] for height in heights])
-        if rows := np.flatnonzero(sizes).tolist():
+        if any(self._true_sizes.values()):
+            sizes = np.array([self._true_sizes[height] for height in heights])
+            rows = np.flatnonzero(sizes).tolist()
             origins = self._values(
                 raw.FPDFText_GetCharOrigin, [indexes[row] for row in rows], np.float64, 2, outputs=2
             )

@@ -3,6 +3,7 @@
 Pickle is safe here: both ends are our code, and no model-written code runs in either.
 """
 
+import gc
 import os
 import sys
 import threading
@@ -12,13 +13,16 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from docvqa.core.errors import DocvqaError
+from docvqa.pages.pdf.job import WATCH_SECONDS, PdfJob
 from docvqa.pages.pdf.pdfium import explained, open_file, open_page
-from docvqa.pages.pdf.pool import WATCH_SECONDS, PdfJob
 
 
 def serve(host: int) -> None:
     threading.Thread(target=_end_with, args=(host,), daemon=True).start()
     connection = Connection(0)
+    # A page makes thousands of short-lived objects, and each collection would go through the modules too.
+    gc.freeze()
+    gc.set_threshold(50_000)
     # A failure to start has been printed by now. What PDFium prints as it crashes would name no file.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     with suppress(EOFError, OSError):

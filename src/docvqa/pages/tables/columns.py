@@ -154,7 +154,7 @@ def _is_wrapped(phrase: Phrase, under: Phrase, rules: Rules) -> bool:
 
 
 def _heads_a_series(name: Phrase, line: Line, names: Line) -> bool:
-    """Whether a name comes again, or is one of several years, so that what is above it must tell them apart."""
+    """Whether a name comes again, or is one of several years, and so needs a heading over it."""
     alike = [
         one for one in names if one.text == name.text or (YEAR.search(one.text) and YEAR.search(name.text))
     ]
@@ -243,7 +243,7 @@ def _ruled_span(
 def _centred_span(
     phrase: Phrase, core: list[int], columns: Sequence[Column], free: range, shift: float
 ) -> tuple[float, list[int]]:
-    """Chooses the free columns that a heading is centred over, or is flush with, and says how badly they fit."""
+    """Chooses the free columns that a heading is centred over, or is flush with, with their misfit."""
     if core == [0] or len(columns) < 2:
         return 0, core
     pitch = mean(b.centre - a.centre for a, b in pairwise(columns[len(columns) > 2 :]))

@@ -37,7 +37,7 @@ class Rules:
     edges: Sequence[Rule] = ()
 
     @classmethod
-    def of(cls, lines: Iterable[Box], edges: Iterable[Box] = ()) -> "Rules":
+    def of(cls, lines: Iterable[Sequence[float]], edges: Iterable[Sequence[float]] = ()) -> "Rules":
         across, down = [], []
         for x1, y1, x2, y2 in lines:
             if x2 - x1 >= y2 - y1:

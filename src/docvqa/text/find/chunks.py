@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from docvqa.core.geometry import Box
 from docvqa.pages import Block
-from docvqa.text.find.tables import Rows, rows_in, touch
+from docvqa.text.find.tables import Rows, has_header, rows_in, touch
 
 CHUNK_CHARACTERS = 500
 UNREADABLE = "[unreadable]"
@@ -103,15 +103,26 @@ def lines_in(box: Box, blocks: Sequence[Block]) -> str:
 
 
 def chunks_of(blocks: Sequence[Block]) -> list[Block]:
-    """Joins and splits the blocks of one page into chunks."""
+    """Joins and splits the blocks of one page into chunks.
+
+    A table's title goes with its first rows, and its header begins each further chunk of it.
+    """
     chunks: list[Block] = []
+    titled, headers = set[int](), dict[int, str]()
+    for table in (table for table in rows_in(blocks) if table.first < table.last):
+        if table.title and table.title[-1] + 1 == table.first:
+            titled.update(range(table.title[0] + 1, table.first + 1))
+        if has_header(table) and len(header := blocks[table.first].text) <= CHUNK_CHARACTERS / 2:
+            headers |= dict.fromkeys(_numbers(table)[1:], header)
     previous = None
-    for block in blocks:
-        joins = previous is not None and adjoins(previous, block)
+    for number, block in enumerate(blocks):
+        joins = previous is not None and (number in titled or adjoins(previous, block))
         previous = None
         for text in _split(without_placeholders(block.text)):
             if joins and len(chunks[-1].text) + 1 + len(text) <= CHUNK_CHARACTERS:
                 chunks[-1] = Block(f"{chunks[-1].text}\n{text}", chunks[-1].box.union(block.box))
+            elif number in headers and len(headers[number]) + 1 + len(text) <= CHUNK_CHARACTERS:
+                chunks.append(Block(f"{headers[number]}\n{text}", block.box))
             else:
                 chunks.append(Block(text, block.box))
             joins, previous = False, block

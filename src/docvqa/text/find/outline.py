@@ -98,7 +98,7 @@ def _with_whole_headings(blocks: Sequence[Block], large: float) -> list[tuple[Bl
 
 
 def _goes_on(above: Block, its_height: float, block: Block, height: float) -> bool:
-    """Whether a large block is the next line of a heading, which may be of another size if it is in capitals."""
+    """Whether a large block is the next line of a heading. Lines in capitals may differ in size."""
     a, b, (low, high) = above.box, block.box, sorted((its_height, height))
     is_under = a.x1 < b.x2 and b.x1 < a.x2 and -low < b.y1 - a.y2 < high and a.y1 < b.y1
     is_unfinished = bool(_UNFINISHED.search(above.text) or _CONTINUATION.match(block.text))

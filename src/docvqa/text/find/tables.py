@@ -154,13 +154,13 @@ async def tables_on(number: int, first: int, page_at: Callable[[int], Awaitable[
     return tables
 
 
-def _has_header(rows: Rows) -> bool:
+def has_header(rows: Rows) -> bool:
     return rows.is_headed or header_rows(rows.cells) > 0
 
 
 def _table(page: int, rows: Rows) -> Table:
     first, *rest = rows.cells
-    if _has_header(rows):
+    if has_header(rows):
         return Table(page, rows.box, first, rest, rows.caption)
     return Table(page, rows.box, [""] * len(first), rows.cells, rows.caption)
 
@@ -169,10 +169,10 @@ def _may_continue(rows: Rows, page: Page) -> bool:
     """Whether a table stands at the top of its page, and does not say that it is a new one."""
     above = page.blocks[: rows.first]
     if rows.caption and _CONTINUED.search(rows.caption):
-        return not (_has_header(rows) and amount_columns(rows.cells))
+        return not (has_header(rows) and amount_columns(rows.cells))
     if sum(len(block.text) for block in above) > _MOST_ABOVE or any(CAPTION.match(one.text) for one in above):
         return False
-    if not _has_header(rows):
+    if not has_header(rows):
         return True
     # A first row of words looks like a header, so only its place can tell.
     is_bare = all(block.box.y2 < _TOP_MARGIN * page.box.height for block in above)
@@ -186,6 +186,4 @@ def _continues(rows: Rows, page: Page, earlier: Rows, before: Page) -> bool:
         return False
     is_alike = abs(rows.box.width - earlier.box.width) < earlier.box.width / 4
     is_unbounded = rows.box == page.box or earlier.box == before.box
-    return is_unbounded or (
-        is_alike and (not _has_header(rows) or earlier.box.y2 > _FOOT * before.box.height)
-    )
+    return is_unbounded or (is_alike and (not has_header(rows) or earlier.box.y2 > _FOOT * before.box.height))
