@@ -91,24 +91,31 @@ def scan(with_peers):
 
 
 def layer(with_peers):
-    paths = pdf_workloads.files()[0]
+    paths, before = pdf_workloads.files()[0], text.released(text.SECOND_RELEASE)
     runners = {
         "pdftotext": text.pdftotext,
+        f"ocr=text-layer at {text.SECOND_RELEASE}": lambda paths: text.docvqa(
+            paths, "ocr=text-layer", env=before
+        ),
         "ocr=text-layer": lambda paths: text.docvqa(paths, "ocr=text-layer"),
     }
     costs, pages = in_turns(runners, paths), pdf_workloads.page_count(paths)
-    costs["ocr=auto, which reads the pictures too (one run)"] = text.docvqa(paths)
-    table(
-        f"The text layer of {pages} pages in {len(paths)} files",
-        "",
-        "Wall s",
-        "ms a page",
-        "CPU s",
-        "Peak MB",
-    )
+    title = f"The text layer of {pages} pages in {len(paths)} files"
+    table(title, "", "CPU s", "Wall, ms a page", "Peak MB", "Same words, %")
+    reference = costs[f"ocr=text-layer at {text.SECOND_RELEASE}"].tally
     for who, cost in costs.items():
-        wall = f"{cost.wall:.1f} ({cost.wall / costs['pdftotext'].wall:.1f}x)"
-        row(who, wall, f"{1000 * cost.wall / pages:.0f}", f"{cost.cpu:.1f}", f"{cost.memory:.0f}")
+        same = f"{100 * text.share_of_words(cost.tally, reference):.2f}" if cost.tally else ""
+        row(who, f"{cost.cpu:.1f}", f"{1000 * cost.wall / pages:.0f}", f"{cost.memory:.0f}", same)
+
+
+def pictures(with_peers):
+    """The default engine, which also reads the pictures, on the same files. One run each."""
+    paths = pdf_workloads.files()[0]
+    before = text.docvqa(paths, env=text.released(text.SECOND_RELEASE))
+    table("ocr=auto on PDFs that have a text layer", "", "CPU s", "Peak MB", "Same words, %")
+    for who, cost in {text.SECOND_RELEASE: before, "docvqa": text.docvqa(paths)}.items():
+        same = 100 * text.share_of_words(cost.tally, before.tally)
+        row(who, f"{cost.cpu:.1f}", f"{cost.memory:.0f}", f"{same:.2f}")
 
 
 def start(with_inspect):
@@ -212,6 +219,7 @@ COMPARISONS = {
     "pdf": partial(compare, "pdf", FAST),
     "scan": scan,
     "layer": layer,
+    "pictures": pictures,
     "start": start,
     "collection": many_reports,
 }

@@ -17,14 +17,14 @@ from docvqa.core.geometry import Box
 from docvqa.pages import Block
 from docvqa.text.find.search import Index
 
-RELEASE = "360bc9f"
+RELEASE, SECOND_RELEASE = "360bc9f", "e72d95a"
 
 
-def released():
-    """An environment in which `docvqa` is the first release."""
-    if not (folder := CACHE / RELEASE).exists():
+def released(release=RELEASE):
+    """An environment in which `docvqa` is an earlier release."""
+    if not (folder := CACHE / release).exists():
         folder.mkdir(parents=True)
-        archive = subprocess.check_output(["git", "archive", RELEASE, "src", "configs", "archive"], cwd=ROOT)
+        archive = subprocess.check_output(["git", "archive", release, "src", "configs", "archive"], cwd=ROOT)
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
     return os.environ | {"PYTHONPATH": str(folder / "src")}
 

@@ -1,13 +1,26 @@
 """Every cell of a table keeps its row and its column, in the page's text, in hits and in `table(page)`."""
 
+import itertools
+import os
+import re
+from pathlib import Path
+from random import Random
+
+import pypdfium2
 import pytest
 import yaml
+from PIL import Image
+from reportlab.platypus import Table
 
+from docvqa.core.geometry import Box
+from docvqa.pages.layout import Piece, blocks_of
+from docvqa.pages.tables.rules import Rules
 from docvqa.pages.tables.text import cells_of, row_text
+from docvqa.text import Auto
 from tests.pages.samples import pdf
 from tests.solvers.navigating import TABLE, values, write_report
 from tests.support.lab import answer_at_once
-from tests.text.scans import FILES, text_folder
+from tests.text.scans import FILES, PROSE, text_folder, words_on
 
 
 def set_out(rows, columns, top=100, pitch=16):
@@ -145,3 +158,120 @@ def test_a_run_that_began_before_there_was_a_table_tool_resumes_without_it(lab, 
     lab.server.requests.clear()
     assert not lab.run(*settings, "trials=2").unfinished
     assert lab.server.requests and not any("`table(" in request.text for request in lab.server.requests)
+
+
+async def test_names_that_are_flush_left_head_figures_that_are_flush_right(tmp_path, text_of):
+    rows = [("Site", "Units", "Price"), ("Mill", "4", "12.50"), ("Forge", "", "8.00"), ("Kiln", "17", "9.25")]
+
+    def page(canvas):
+        for n, row in enumerate(rows):
+            for column, cell in enumerate(row):
+                write = canvas.drawRightString if n and column else canvas.drawString
+                write(50 + 120 * column + 112 * bool(n and column), 700 - 14 * n, cell)
+
+    assert await grids(await text_of(pdf(tmp_path / "a.pdf", page))) == [list(map(list, rows))]
+
+
+async def test_prose_beside_a_table_stays_apart(tmp_path, text_of):
+    words = PROSE.split()[:48]
+    lines = [" ".join(words[n : n + 4]) for n in range(0, len(words), 4)]
+    rows = [("Age", "Yes", "No"), *((f"{n}0-{n}9", f"4{n}", f"5{n}") for n in range(1, 9))]
+    page = [(50, 100 + 15 * n, line) for n, line in enumerate(lines)] + set_out(
+        rows, (220, 300, 360), 100, 12.5
+    )
+    text = await text_of(pdf(tmp_path / "a.pdf", page))
+    assert await grids(text) == [list(map(list, rows))]
+    assert " ".join(words) in await words_on(text)
+
+
+async def test_a_cell_that_spans_rows_is_in_each(tmp_path, text_of):
+    rows = [
+        ["Region", "Port", "Ships"],
+        ["North", "Ashford", "12"],
+        ["", "Elmwick", "7"],
+        ["South", "Oakham", "9"],
+    ]
+    look = [
+        ("GRID", (0, 0), (-1, -1), 0.5, "black"),
+        ("SPAN", (0, 1), (0, 2)),
+        ("VALIGN", (0, 0), (-1, -1), "MIDDLE"),
+    ]
+
+    def page(canvas):
+        table = Table(rows, style=look)
+        table.wrapOn(canvas, 500, 500)
+        table.drawOn(canvas, 50, 600)
+
+    [table] = await (await text_of(pdf(tmp_path / "a.pdf", page))).tables(0)
+    assert table.rows == [rows[1], ["North", "Elmwick", "7"], rows[3]]
+
+
+@pytest.mark.parametrize("name", ["blank-cells", "wrapped-cells", "spanning-header"])
+async def test_a_tilted_scan_gives_the_grid_of_its_text_layer(tmp_path, text_of, name):
+    drawn = pypdfium2.PdfDocument(FILES / f"{name}.pdf")[0].render(
+        scale=2, crop=(0, 590, 0, 90 * (name == "blank-cells") + 50)
+    )
+    drawn.to_pil().rotate(1, Image.Resampling.BICUBIC, fillcolor="white").save(tmp_path / "scan.png")
+    assert await grids(await text_of(tmp_path / "scan.png", Auto())) == await grids(
+        await text_of(FILES / f"{name}.pdf")
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_word_is_lost_whatever_the_layout(seed):
+    random = Random(seed)
+    for _ in range(40):
+        pieces = []
+        for row, column in itertools.product(range(random.randint(1, 9)), range(random.randint(1, 6))):
+            text = random.choice(["$", "—", "(1)", "2019", "%", "•", "Total:", "{},000", "word{}", "A b{} c"])
+            x, y = 90 * column + random.choice([0, 0, 0, 30, 70]), 14 * row + random.choice([0, 0, 0, 7])
+            text = text.format(len(pieces) + 1)
+            pieces.append(Piece(text, Box(x, y, x + 6 * len(text), y + 12)))
+        lines = [Box(0, y, 540, y) for y in range(-1, 130, random.choice([14, 28, 200]))]
+        lines += [Box(x, -1, x, 130) for x in range(-2, 540, random.choice([90, 180, 900]))]
+        blocks = blocks_of(pieces, Rules.of(lines))
+        wanted, found = (
+            set(re.findall(r"\w+", " ".join(one.text for one in own))) for own in (pieces, blocks)
+        )
+        assert wanted == found
+
+
+@pytest.mark.skipif(not os.environ.get("FINANCEBENCH"), reason="Set FINANCEBENCH to a folder of its PDFs.")
+@pytest.mark.parametrize(
+    ("name", "page", "title", "columns", "last"),
+    [
+        (
+            "BESTBUY_2024Q2_10Q",
+            2,
+            "Condensed Consolidated Balance Sheets",
+            "|July 29, 2023|January 28, 2023|July 30, 2022",
+            "Total liabilities and equity",
+        ),
+        (
+            "AMCOR_2023Q4_EARNINGS",
+            8,
+            "Condensed Consolidated Balance Sheets",
+            "($ million)|June 30, 2022|June 30, 2023",
+            "Total liabilities and shareholders' equity",
+        ),
+    ],
+)
+async def test_the_years_head_a_real_statement(text_of, name, page, title, columns, last):
+    text = await text_of(Path(os.environ["FINANCEBENCH"], f"{name}.pdf"))
+    table = (await text.tables(page))[-1]
+    assert title in table.caption and table.columns == columns.split("|") and table.rows[-1][0] == last
+    [hit] = [hit for hit in await text.search_pages(title, 30) if hit.page == page]
+    assert row_text(table.columns).strip() in hit.text and row_text(table.rows[-1]) in hit.text
+
+
+@pytest.mark.skipif(not os.environ.get("FINANCEBENCH"), reason="Set FINANCEBENCH to a folder of its PDFs.")
+async def test_each_dollar_sign_of_a_real_report_is_with_its_amount(text_of):
+    pages = await (await text_of(Path(os.environ["FINANCEBENCH"], "ADOBE_2022_10K.pdf"))).page_texts()
+    rows = [
+        cells for page in pages for line in page.splitlines() if "$" in line and (cells := cells_of(line))
+    ]
+    amounts = [cell for row in rows for cell in row[1:] if "$" in cell and not re.search("[a-z]", cell)]
+    assert (
+        len(rows) >= 141
+        and [cell for cell in amounts if not re.fullmatch(r"\$ ?[^$ ]+(?: - \$[^$]+)?", cell)] == []
+    )

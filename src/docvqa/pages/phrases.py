@@ -18,6 +18,7 @@ _JUSTIFIED_GAP = 1.6
 _BULLET_GAP = 3
 _LINE_GAP = 0.6
 _NEAR = 3
+_CORNERS = attrgetter("x1", "y1", "x2", "y2")
 # In page pixels. Words that lie further apart are not examined.
 _TOUCHING = 4
 
@@ -113,7 +114,7 @@ def _are_one_word(left: Word, right: Word) -> bool:
 
 
 def around(phrases: Iterable[Phrase]) -> Box:
-    x1, y1, x2, y2 = zip(*map(attrgetter("x1", "y1", "x2", "y2"), phrases), strict=True)
+    x1, y1, x2, y2 = zip(*map(_CORNERS, phrases), strict=True)
     return Box(min(x1), min(y1), max(x2), max(y2))
 
 

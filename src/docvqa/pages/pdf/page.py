@@ -22,7 +22,7 @@ from docvqa.pages import render_view
 from docvqa.pages.encoding import encode_at, fitted, saved
 from docvqa.pages.files import reading
 from docvqa.pages.layout import Layer
-from docvqa.pages.pdf import pdfium, problems, structure, text_layer
+from docvqa.pages.pdf import pdfium, problems, structure
 from docvqa.pages.pdf.job import PdfTarget
 from docvqa.pages.pdf.pool import PdfPool
 from docvqa.pages.pdf.problems import Problem
@@ -73,10 +73,10 @@ class PdfPage:
         return self._drawn(_jpeg, self.size, size, quality)
 
     def text(self) -> Layer:
-        return self._run(text_layer.text_layer, self.index, self.size)
+        return self._run(pdfium.text_layer, self.index, self.size)
 
     def shapes(self) -> list[Box]:
-        return self._run(structure.shapes, self.size)
+        return self._run(pdfium.shapes, self.size)
 
     def contents(self) -> tuple[list[Landmark], list[str]]:
         """Returns the bookmarks and page labels of its whole file."""

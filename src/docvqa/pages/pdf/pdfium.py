@@ -15,7 +15,8 @@ from cachetools import LRUCache, cached
 from PIL import Image
 
 from docvqa.core.errors import PageError
-from docvqa.core.geometry import Size
+from docvqa.core.geometry import Box, Size
+from docvqa.pages.layout import Layer
 from docvqa.pages.pdf.problems import is_undecodable_scan, stand_in
 from docvqa.pages.rasters import Rect
 
@@ -24,6 +25,7 @@ _OPEN_FILES = 8
 OPEN_PAGES = 4
 _MAX_POINTS = 8192
 _MARGIN = 4
+_MOST_SHAPES = 50_000
 # PDFium clamps the coordinates of paths at 50,000.
 _COLUMN_HEIGHTS = (16_384, 49_152)
 _with_full_images: WeakSet[Any] = WeakSet()
@@ -79,6 +81,20 @@ def explained(what: str) -> Iterator[None]:
 def described(pdf: Any, path: Path, limit: int | None) -> tuple[list[tuple[Size, bool]], str | None, bool]:
     """Returns a file's page sizes, why its pages are only a stand-in, and whether it has attachments."""
     return sizes(pdf, path, limit), stand_in(pdf), pdf.count_attachments() > 0
+
+
+def text_layer(page: Any, index: int, size: Size) -> Layer:
+    # These two need numpy, which the host and a worker that only draws can do without.
+    from docvqa.pages.pdf.text_layer import text_layer
+
+    return text_layer(page, index, size)
+
+
+def shapes(page: Any, size: Size) -> list[Box]:
+    """Returns the box of each line, curve and fill, in page pixels."""
+    from docvqa.pages.pdf.drawing import drawing_of, to_pixels
+
+    return drawing_of(page, to_pixels(page, size)).shapes()[:_MOST_SHAPES]
 
 
 def sizes(pdf: Any, path: Path, limit: int | None) -> list[tuple[Size, bool]]:

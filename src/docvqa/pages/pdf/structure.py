@@ -9,11 +9,8 @@ from typing import Any
 from pypdfium2 import PdfiumError
 
 from docvqa.core.documents import Landmark
-from docvqa.core.geometry import Box, Size
-from docvqa.pages.pdf.drawing import drawing_of, to_pixels
 
 _MOST_BOOKMARKS = 5000
-_MOST_SHAPES = 50_000
 _CHANCE = re.compile(
     rb"(?<=/CreationDate\(D:)\d{14}|(?<=/ID\[<)[0-9A-F]{32}|(?<=[0-9A-F]><)[0-9A-F]{32}(?=>\])"
 )
@@ -48,8 +45,3 @@ def copy_of(pdf: Any, pages: list[int]) -> bytes | None:
         part.save(file)
         # PDFium writes the time and a random id, and a request must be the same each time to be cached.
         return _CHANCE.sub(lambda found: b"1" * len(found[0]), file.getvalue())
-
-
-def shapes(page: Any, size: Size) -> list[Box]:
-    """Returns the box of each line, curve and fill, in page pixels."""
-    return drawing_of(page, to_pixels(page, size)).shapes()[:_MOST_SHAPES]

@@ -5,6 +5,7 @@ Nothing of the grid is lost in it, so tables are also read back from a user's or
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from docvqa.pages.phrases import is_figure
 
@@ -42,6 +43,7 @@ def is_ruled_line(cells: Cells) -> bool:
     return all(map(_RULED_LINE.fullmatch, cells))
 
 
+@lru_cache(1000)
 def is_amount(text: str) -> bool:
     """Whether a cell holds a quantity, or the dash that stands for none."""
     if _NOTHING.fullmatch(text):
