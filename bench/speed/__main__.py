@@ -92,17 +92,16 @@ def scan(with_peers):
 
 def layer(with_peers):
     paths, before = pdf_workloads.files()[0], text.released(text.SECOND_RELEASE)
+    released = f"ocr=text-layer at {text.SECOND_RELEASE}"
     runners = {
         "pdftotext": text.pdftotext,
-        f"ocr=text-layer at {text.SECOND_RELEASE}": lambda paths: text.docvqa(
-            paths, "ocr=text-layer", env=before
-        ),
+        released: lambda paths: text.docvqa(paths, "ocr=text-layer", env=before),
         "ocr=text-layer": lambda paths: text.docvqa(paths, "ocr=text-layer"),
     }
     costs, pages = in_turns(runners, paths), pdf_workloads.page_count(paths)
     title = f"The text layer of {pages} pages in {len(paths)} files"
     table(title, "", "CPU s", "Wall, ms a page", "Peak MB", "Same words, %")
-    reference = costs[f"ocr=text-layer at {text.SECOND_RELEASE}"].tally
+    reference = costs[released].tally
     for who, cost in costs.items():
         same = f"{100 * text.share_of_words(cost.tally, reference):.2f}" if cost.tally else ""
         row(who, f"{cost.cpu:.1f}", f"{1000 * cost.wall / pages:.0f}", f"{cost.memory:.0f}", same)

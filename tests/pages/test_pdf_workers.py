@@ -72,7 +72,7 @@ async def test_a_page_over_a_limit_is_an_error_and_is_tried_once(tmp_path, make,
 
 
 async def test_one_operation_over_a_limit_spoils_no_other_on_that_page(tmp_path, monkeypatch):
-    monkeypatch.setattr("docvqa.pages.pdf.structure.shapes", never_ends)
+    monkeypatch.setattr("docvqa.pages.pdf.pdfium.shapes", never_ends)
     path = pdf(tmp_path / "a.pdf", [(9, 20, "text")])
     with PageStore(PagesConfig(threads=1, pdf_timeout=0.7), tmp_path, tmp_path) as store:
         document = await store.open(FileDocument("a", [path]))

@@ -273,5 +273,22 @@ async def test_each_dollar_sign_of_a_real_report_is_with_its_amount(text_of):
     amounts = [cell for row in rows for cell in row[1:] if "$" in cell and not re.search("[a-z]", cell)]
     assert (
         len(rows) >= 141
-        and [cell for cell in amounts if not re.fullmatch(r"\$ ?[^$ ]+(?: - \$[^$]+)?", cell)] == []
+        and [cell for cell in amounts if not re.fullmatch(r"\$ ?[^$ ]+(?: \(\d\))?", cell)] == []
     )
+
+
+async def test_a_ruled_sheets_title_and_first_row_stay_out_of_its_header(tmp_path, text_of):
+    rows = [
+        ["Berth", "Date", "Fee"],
+        ["North", "2024-03-05", "none"],
+        ["South", "2024-03-06", "12"],
+        ["East", "2024-03-07", "9"],
+    ]
+
+    def page(canvas):
+        table = Table([["Fees", "", ""], *rows], style=[("GRID", (0, 0), (-1, -1), 0.5, "black")])
+        table.wrapOn(canvas, 500, 500)
+        table.drawOn(canvas, 50, 600)
+
+    [table] = await (await text_of(pdf(tmp_path / "a.pdf", page))).tables(0)
+    assert (table.caption, [table.columns, *table.rows]) == ("Fees", rows)

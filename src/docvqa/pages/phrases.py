@@ -12,10 +12,12 @@ from docvqa.pages.reading_order import RIGHT_TO_LEFT, in_logical_order
 
 CHECKED, UNCHECKED = "[x]", "[ ]"
 LIST_MARKER = re.compile(r"[^\w%–—-]|\(\w\)|\w{1,2}\)|\d{1,2}\.|\[[x ]\]")
+_SECTION_NUMBER = re.compile(r"(?i:item|note|section|article) \d+[A-Z]?\.")
 PHRASE_GAP = 0.5
 WORD_GAP = 0.9
 _JUSTIFIED_GAP = 1.6
 _BULLET_GAP = 3
+_SECTION_GAP = 6
 _LINE_GAP = 0.6
 _NEAR = 3
 _CORNERS = attrgetter("x1", "y1", "x2", "y2")
@@ -181,6 +183,8 @@ def is_within(a: Phrase, b: Phrase, reach: float) -> bool:
         return False
     if b.is_figure:
         reach = WORD_GAP
+    elif _SECTION_NUMBER.fullmatch(a.text):
+        reach = _SECTION_GAP
     elif LIST_MARKER.fullmatch(a.text):
         reach = _BULLET_GAP * high / low
     return max(b.x1 - a.x2, a.x1 - b.x2) <= reach * low

@@ -27,6 +27,7 @@ _SAMPLED = 8
 _STAND_IN = 0xFFFE
 _SLANT = math.radians(10)
 # In font sizes.
+_BEARING = 0.1
 _UNEVEN = 0.08
 _RAISED = 0.2
 _SMALLER = 0.9
@@ -125,6 +126,7 @@ class Characters:
                     [self._glyph(index, box, angles[n]) for index, box in zip(spans[n], own, strict=True)]
                 )
                 boxes[n] = Box.enclosing(own)
+                boxes[n, ::2] += np.multiply(self._margins(texts[n], spans[n]), own[0].height)
         if _NEEDS_MENDING.search(self._letters):
             texts = [
                 text if text.isascii() and text[-1] != _LINE_END_HYPHEN else _mended(text) for text in texts
@@ -144,6 +146,17 @@ class Characters:
         """Returns a word's characters, each with its box in page pixels."""
         boxes = self._placed(self._boxes(span)).tolist()
         return [(_mended(self._texts[index]), Box(*box)) for index, box in zip(span, boxes, strict=True)]
+
+    def _margins(self, word: str, span: Sequence[int]) -> tuple[float, float]:
+        """Returns how far a word's box falls short of its left and right, in line heights.
+
+        PDFium breaks the line around Chromium's ligature of lam and alef, and gives it the box of its ink.
+        """
+        around = self._letters[span[0] - 1 : span[0]] + self._letters[span[-1] + 1 : span[-1] + 2]
+        if around != "\n\r":
+            return 0, 0
+        left, right = (bool(_ALEF_LAM.fullmatch(end[::-1])) for end in (word[-2:], word[:2]))
+        return -_BEARING * left, _BEARING * right
 
     def _codes(self, indexes: range) -> Any:
         """Returns each character's code. The page's text has them all at once, unless it leaves some out."""

@@ -38,7 +38,7 @@ class Grid(NamedTuple):
 
 
 def grid_of(phrases: Sequence[Phrase], page_rules: Rules, frame: Box | None = None) -> Grid | None:
-    """Returns None if the phrases are no table. Without a frame, lone lines at its ends are left out."""
+    """Returns None if the phrases are no table. A title above it and a note below are left out."""
     x1, y1, x2, y2 = around(phrases)
     is_framed = frame is not None
     rules = page_rules.within(
@@ -53,13 +53,16 @@ def grid_of(phrases: Sequence[Phrase], page_rules: Rules, frame: Box | None = No
     cells = [by_column(line, columns) for line in lines]
     spans = rows_of(cells, columns, rules, is_framed)
     rows = [_row(cells, span, len(columns)) for span in spans]
-    while rows and not is_framed and not any(rows[0][1:]):
+    while rows and not any(rows[0][1:]):
         del rows[0], spans[0]
     while rows and not is_framed and not _is_a_last_row(rows[-1]):
         del rows[-1], spans[-1]
     if len(rows) < 2:
         return None
     count = header_rows([list(map(cell_text, row)) for row in rows])
+    if is_framed:
+        # Between rules, a row with all its cells filled ends the header.
+        count = min([count, *(number + 1 for number, row in enumerate(rows) if all(row))])
     header, body = lines[spans[0].start : spans[count].start], lines[spans[count].start : spans[-1].stop]
     # The columns are found again without the header, whose names may span them or stand beside them.
     columns = columns_of(body, rules, header)

@@ -32,7 +32,8 @@ def framed_tables(phrases: list[Phrase], rules: Rules) -> tuple[list[Grid], list
         )
         if len(inside) > max(3, 5 * crossed) and (grid := grid_of(inside, rules, frame)):
             grids.append(grid)
-            phrases = [phrase for phrase in phrases if not _is_in(phrase, frame)]
+            used = frame._replace(y1=grid.box.y1)
+            phrases = [phrase for phrase in phrases if not _is_in(phrase, used)]
     return grids, phrases
 
 

@@ -11,6 +11,10 @@ from docvqa.text.find.chunks import is_row
 from docvqa.text.find.tables import rows_in
 
 _NUMBERED_HEADING = re.compile(r"(\d{1,2}(?:\.\d{1,2})*)\.? [A-Z][^.|]{2,70}")
+_SECTION = re.compile(
+    r"(?i:item|note|part|chapter|section|article|appendix) (?:\d+[A-Z]?|[IVX]+|[A-Z])\b"
+    r"[.:—– -]+[A-Z][^.\n]{2,110}"
+)
 _PAGE_NUMBER = re.compile(r"(?<![\d.,/])\b\d{1,4}\b(?![.,]?\d|%)")
 _LISTED = re.compile(r"\.{5}| \| ")
 _PAGE_NUMBER_AT_START = re.compile(r"^\d+ ")
@@ -38,17 +42,18 @@ def captions_of(pages: Sequence[Sequence[Block]]) -> list[Landmark]:
 
     One that repeats, as a running header's or a continued table's, counts once.
     """
-    found = []
+    found: dict[str, Landmark] = {}
     for page, blocks in enumerate(pages):
-        found += [Landmark(page, caption.text) for _, caption in captions_in(blocks)]
-        titles = (rows.caption for rows in rows_in(blocks) if len(rows.cells) >= _LONG_TABLE)
-        found += [Landmark(page, title) for title in titles if title and _is_a_title(title)]
-    first = {mark.text[:_START]: mark for mark in reversed(found)}
-    return [mark for mark in found if first[mark.text[:_START]] is mark]
+        for _, caption in captions_in(blocks):
+            found.setdefault(caption.text[:_START], Landmark(page, caption.text))
+        for title in (rows.caption for rows in rows_in(blocks) if len(rows.cells) >= _LONG_TABLE):
+            if title and _is_a_title(title):
+                found.setdefault(title, Landmark(page, title))
+    return list(found.values())
 
 
 def _is_a_title(text: str) -> bool:
-    return not (CAPTION.match(text) or text.endswith((".", ":")) or text[0].islower())
+    return not (CAPTION.match(text) or text.endswith((".", ":")) or text[0].islower() or text[0] == "(")
 
 
 def line_height(block: Block) -> float:
@@ -63,16 +68,26 @@ def headings_in(pages: Sequence[Sequence[Block]]) -> list[Landmark]:
     body, found = max(heights, key=heights.__getitem__, default=0), []
     for page, blocks in enumerate(pages):
         # Many on one page are the entries of a list.
-        is_list = sum(bool(_NUMBERED_HEADING.fullmatch(block.text)) for block in blocks) > _MOST_ON_A_PAGE
+        is_list = (
+            sum(
+                bool(_NUMBERED_HEADING.fullmatch(block.text) or _SECTION.fullmatch(block.text))
+                for block in blocks
+            )
+            > _MOST_ON_A_PAGE
+        )
         for block, height in _with_whole_headings(blocks, _LARGER * body):
             text = " ".join(block.text.split())
             # A subsection's heading may stand so close to its paragraph that they are one block.
             if (first := _NUMBERED_HEADING.fullmatch(block.text.partition("\n")[0])) and "." in first[1]:
                 text = first[0]
+            elif section := _SECTION.fullmatch(block.text.partition("\n")[0]):
+                text = section[0]
             if len(text) > _LONGEST_HEADING or sum(map(str.isalpha, text)) < max(3, len(text) / 2):
                 continue
             if (numbered := _NUMBERED_HEADING.fullmatch(text)) and height >= 0.95 * body and not is_list:
                 found.append(Landmark(page, text, 1 + numbered[1].count(".")))
+            elif _SECTION.fullmatch(text) and height >= 0.95 * body and not is_list:
+                found.append(Landmark(page, text, 1))
             elif height >= _LARGER * body and not (CAPTION.match(text) or _is_a_quotation(text)):
                 found.append(Landmark(page, text, int(height < _LARGER**2 * body)))
     # A footer differs from page to page only in its number.

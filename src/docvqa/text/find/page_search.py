@@ -14,6 +14,7 @@ from docvqa.pages.captions import REFERENCE, name_of
 from docvqa.text.find.chunks import chunks_of, passage_around, without_placeholders
 from docvqa.text.find.outline import captions_in, printed_numbers
 from docvqa.text.find.search import Bm25, Index, saturated, text_of
+from docvqa.text.find.tables import title_named
 from docvqa.text.find.terms import Term, languages_of, query_terms, terms_in
 
 _FUSION = 10
@@ -93,7 +94,8 @@ def names_in(query: str) -> set[str]:
 
 def caption_named(query: str, blocks: Sequence[Block]) -> Block | None:
     asked = {name_of(reference) for reference in REFERENCE.finditer(query)}
-    return next((caption for name, caption in captions_in(blocks) if name in asked), None) if asked else None
+    named = (caption for name, caption in captions_in(blocks) if name in asked) if asked else iter(())
+    return next(named, None) or title_named(query, blocks)
 
 
 def best_chunk(

@@ -129,6 +129,17 @@ def _title_over(table: Rows, blocks: Sequence[Block], used: set[int]) -> Iterato
         box = box.union(block.box)
 
 
+def title_named(query: str, blocks: Sequence[Block]) -> Block | None:
+    """Returns the title of a table that has every word of a query."""
+
+    def words(text: str) -> set[str]:
+        return {word.removesuffix("s") for word in re.findall(r"\w+", text.casefold())}
+
+    asked = words(query)
+    titled = (rows for rows in rows_in(blocks) if rows.title and asked <= words(rows.caption or ""))
+    return next((blocks[rows.title[-1]] for rows in titled), None) if asked else None
+
+
 async def tables_on(number: int, first: int, page_at: Callable[[int], Awaitable[Page]]) -> list[Table]:
     """Returns the tables of a page, whose file begins at the page `first`."""
     page = await page_at(number)

@@ -15,7 +15,7 @@ _EDGE_CONTRAST = 32
 _POINTS_PER_LINE = 400
 _MAX_POINTS = 20_000
 _LEAST_GAIN = 1.05
-_LEAST_WITHIN_LINES = 0.99
+_LEAST_WITHIN_LINES = 0.97
 
 
 def ink_of(crop: Image, box: Box) -> Any:
