@@ -27,7 +27,7 @@ _SAMPLED = 8
 _STAND_IN = 0xFFFE
 _SLANT = math.radians(10)
 # In font sizes.
-_BEARING = 0.1
+_BEARING = 0.15
 _UNEVEN = 0.08
 _RAISED = 0.2
 _SMALLER = 0.9

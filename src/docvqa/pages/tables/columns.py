@@ -165,7 +165,7 @@ def _heads_a_series(name: Phrase, line: Line, names: Line) -> bool:
 def _leaves(line: Line, columns: list[Column], rules: Rules) -> dict[Phrase, list[int]]:
     """Finds the columns under a header's fullest line. A name may lie left of its figures."""
     placed: dict[Phrase, list[Column]] = {
-        phrase: [columns[n] for n in met_by(phrase, columns, phrase.height / 4)] for phrase in line
+        phrase: [columns[n] for n in met_by(phrase, columns, phrase.height / 2)] for phrase in line
     }
     # With a name for each column, or for each but the labels', the order decides.
     if (skipped := len(columns) - len(line)) in (0, 1) and not (skipped and rules.down):
