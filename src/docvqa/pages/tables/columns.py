@@ -142,7 +142,9 @@ def names_of(header: Sequence[Line], columns: list[Column], rules: Rules) -> lis
 
 def _is_a_note(phrase: Phrase, line: Line, leaves: dict[Phrase, list[int]]) -> bool:
     """Whether a phrase is one such as "(in millions)", which stands under all the names."""
-    return len(line) == 1 and phrase not in leaves and phrase.text.startswith("(") and " " in phrase.text
+    if len(line) > 1 or phrase in leaves or not phrase.text.startswith("(") or " " not in phrase.text:
+        return False
+    return all(abs(phrase.x2 - name.x2) > _FLUSH * phrase.height for name in leaves)
 
 
 def _is_wrapped(phrase: Phrase, under: Phrase, rules: Rules) -> bool:

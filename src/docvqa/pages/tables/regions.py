@@ -223,13 +223,16 @@ class _Region:
         return found
 
     def _is_title(self, phrase: Phrase, top: float, rules: Rules) -> bool:
-        """Whether a phrase is centred over the whole table, with no rule to tie it to some columns."""
+        """Whether a phrase is over the table's top rule, or is centred over all of it."""
         if top - phrase.y2 < 0.35 * phrase.height and any(
             abs(phrase.width - one.width) < 2 * one.height and phrase.misalignment(one) < 0.3
             for one in self.rows[0]
         ):
             return False
         under = between(rules.across, phrase.middle, top)
+        over = between(rules.across, phrase.y1 - phrase.height, phrase.middle)
+        if not over and any(rule.end - rule.start > 0.95 * self.box.width for rule in under):
+            return True
         if any(rule.start > self.rows[-1][0].x2 and rule.covers(phrase.centre) for rule in under):
             return False
         return (

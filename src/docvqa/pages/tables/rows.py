@@ -92,7 +92,8 @@ class _Evidence:
                 or (0 in lower and lower[0].text.endswith(":") and not self._is_full(upper[0], lower[0], 0))
             )
         )
-        if is_subheading:
+        is_under_names = self.filled[number] and not self.figures[number] and lower.keys() == {0}
+        if is_subheading or (is_under_names and not self._is_framed and not _is_lower_case(lower[0])):
             return -1
         if self._is_ruled_by_row:
             return 1 / pitch
@@ -181,8 +182,10 @@ class _Evidence:
 
 def _is_ruled(upper: Cells, top: float, bottom: float, rules: Rules) -> bool:
     """Whether a rule or the edge of a shade lies between two lines. A word's underline is neither."""
-    words = [phrase for phrase in upper.values() if not phrase.is_figure]
     return any(
-        not any(phrase.x1 - 2 < rule.start and rule.end < phrase.x2 + phrase.height / 2 for phrase in words)
+        not any(
+            phrase.x1 - 2 < rule.start and rule.end < phrase.x2 + phrase.height / 2
+            for phrase in upper.values()
+        )
         for rule in (*between(rules.across, top, bottom), *between(rules.edges, top, bottom))
     )

@@ -15,7 +15,7 @@ _RULED_LINE = re.compile(r"\s*:?-{2,}:?\s*")
 # Years, dates, ranges and units name columns, although they are written in figures.
 _NAME = re.compile(
     r"(?<![\d,.$€£])(?<![$€£] )(?:19|20)\d\d(?![,.]?\d)"
-    r"|^\d+ ?[-–] ?\d+$|^\d+\+$|^\W*000\W*$|^\d\d?/\d\d?/\d\d$"
+    r"|^\d+ ?[-–] ?\d+$|^\d+[+,]$|^\W*000\W*$|^\d\d?/\d\d?/\d\d$"
 )
 _NOTHING = re.compile(r"\W{0,2}[-–—−]{1,3}\W{0,2}|n[/.]?[am]\.?", re.IGNORECASE)
 _MOST_TEXT_HEADERS = 3

@@ -184,7 +184,7 @@ def _may_continue(rows: Rows, page: Page) -> bool:
     if sum(len(block.text) for block in above) > _MOST_ABOVE or any(CAPTION.match(one.text) for one in above):
         return False
     if not has_header(rows):
-        return True
+        return not (rows.caption or "").endswith(":")
     # A first row of words looks like a header, so only its place can tell.
     is_bare = all(block.box.y2 < _TOP_MARGIN * page.box.height for block in above)
     return is_bare and not rows.is_headed and not amount_columns(rows.cells)
