@@ -59,7 +59,8 @@ def columns_of(lines: Sequence[Line], rules: Rules, header: Sequence[Line] = ())
                 columns.append(Column(phrase.x1, phrase.x2))
     columns.sort(key=lambda column: column.x1)
     number = 0
-    while number < len(columns) - 1:
+    # Far more stretches than any line has phrases are scattered labels, and not worth examining.
+    while number < len(columns) - 1 <= 4 * max(map(len, lines)):
         if _are_one(number, columns, lines, rules, header):
             columns[number].widen(columns.pop(number + 1))
         else:

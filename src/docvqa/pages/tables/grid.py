@@ -31,10 +31,7 @@ class Grid(NamedTuple):
     rows: list[list[str]]
     boxes: list[Box]
     """They are as wide as the table, and each begins where the last ends."""
-
-    @property
-    def box(self) -> Box:
-        return self.boxes[0].union(self.boxes[-1])
+    phrases: set[Phrase]
 
 
 def grid_of(phrases: Sequence[Phrase], page_rules: Rules, frame: Box | None = None) -> Grid | None:
@@ -46,9 +43,10 @@ def grid_of(phrases: Sequence[Phrase], page_rules: Rules, frame: Box | None = No
     )
     # A frame's cells may be shaded line by line.
     rules = replace(rules, edges=()) if is_framed else rules
-    lines = [tidied(line, rules) for line in level_lines(phrases)]
+    given = level_lines(phrases)
+    lines = [tidied(line, rules) for line in given]
     columns = columns_of(lines, rules)
-    if len(columns) < 2:
+    if len(columns) < 2 or (not is_framed and len(columns) > 2 * max(map(len, lines)) + 2):
         return None
     cells = [by_column(line, columns) for line in lines]
     spans = rows_of(cells, columns, rules, is_framed)
@@ -75,7 +73,8 @@ def grid_of(phrases: Sequence[Phrase], page_rules: Rules, frame: Box | None = No
     extents = [around(phrase for cell in row for phrase in cell) for row in [names] * bool(header) + rows]
     if is_framed:
         _repeat_merged_cells(rows, extents[bool(header) :], columns, rules)
-    return Grid([list(map(cell_text, row)) for row in [names] * bool(header) + rows], _tiled(extents))
+    used = {phrase for line in given[spans[0].start : spans[-1].stop] for phrase in line}
+    return Grid([list(map(cell_text, row)) for row in [names] * bool(header) + rows], _tiled(extents), used)
 
 
 def _row(cells: Sequence[Cells], span: range, width: int) -> Row:

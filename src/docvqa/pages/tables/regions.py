@@ -19,6 +19,7 @@ _HEADER_GAP, _HEADER_REACH = 1.3, 4.5
 _LARGER = 1.3
 _MOST_LINES_BETWEEN = 30
 _RECENT_ROWS = 4
+_MOST_OPEN = 8
 _FOOTNOTE = re.compile(r"(?:\(\w\)|[*†‡]+) |(?:Notes?|Sources?):")
 
 
@@ -32,8 +33,7 @@ def framed_tables(phrases: list[Phrase], rules: Rules) -> tuple[list[Grid], list
         )
         if len(inside) > max(3, 5 * crossed) and (grid := grid_of(inside, rules, frame)):
             grids.append(grid)
-            used = frame._replace(y1=grid.box.y1)
-            phrases = [phrase for phrase in phrases if not _is_in(phrase, used)]
+            phrases = [phrase for phrase in phrases if phrase not in grid.phrases]
     return grids, phrases
 
 
@@ -46,31 +46,25 @@ def open_tables(lines: Sequence[Line], rules: Rules) -> tuple[list[Grid], set[Ph
             row = row[1:] if _leads_in(row) else row
             if len(row) < 2 or (_is_listed(row) and not _goes_on_a_list(regions, number)):
                 continue
-            recent = (one for one in reversed(regions) if 0 < number - one.last <= _MOST_LINES_BETWEEN)
+            recent = (
+                one for one in regions[: -_MOST_OPEN - 1 : -1] if 0 < number - one.last <= _MOST_LINES_BETWEEN
+            )
             if not any(region.takes(row, number, lines, rules) for region in recent):
                 regions.append(_Region([row], number, number, list(row)))
     grids: list[Grid] = []
     taken: set[Phrase] = set()
+    tabled = {phrase for region in regions if len(region.rows) > 1 for phrase in region.phrases}
     # From the bottom up, so that a heading between two tables goes to the one under it.
     for region in reversed(regions):
         if len(region.rows) < 2 and not any(map(_is_amount, region.rows[0][1:])):
             continue
-        others = {
-            phrase
-            for other in regions
-            if other is not region and len(other.rows) > 1
-            for phrase in other.phrases
-        }
-        found = [
-            *region.above(lines, taken | others, rules),
-            *region.inside(lines),
-            *region.below(lines, taken | others),
-        ]
+        tabled.difference_update(region.phrases)
+        found = [*region.above(lines, tabled, rules), *region.inside(lines), *region.below(lines, tabled)]
         found = [phrase for phrase in found if phrase not in taken]
         if found and (grid := grid_of(found, rules)):
             grids.append(grid)
-            box = grid.box
-            taken.update(phrase for phrase in found if box.y1 < phrase.middle < box.y2)
+            taken |= grid.phrases
+            tabled |= grid.phrases
     return grids, taken
 
 
@@ -223,16 +217,13 @@ class _Region:
         return found
 
     def _is_title(self, phrase: Phrase, top: float, rules: Rules) -> bool:
-        """Whether a phrase is over the table's top rule, or is centred over all of it."""
+        """Whether a phrase is centred over the whole table, with no rule to tie it to some columns."""
         if top - phrase.y2 < 0.35 * phrase.height and any(
             abs(phrase.width - one.width) < 2 * one.height and phrase.misalignment(one) < 0.3
             for one in self.rows[0]
         ):
             return False
         under = between(rules.across, phrase.middle, top)
-        over = between(rules.across, phrase.y1 - phrase.height, phrase.middle)
-        if not over and any(rule.end - rule.start > 0.95 * self.box.width for rule in under):
-            return True
         if any(rule.start > self.rows[-1][0].x2 and rule.covers(phrase.centre) for rule in under):
             return False
         return (
@@ -272,7 +263,8 @@ class _Region:
     def _measures(self) -> tuple[float, float, float]:
         """Returns its line height, and where its first column ends and its second begins."""
         height = median(phrase.height for phrase in self.phrases)
-        second = min(row[1].x1 for row in self.rows if len(row) >= max(map(len, self.rows)) - 1)
+        most = max(map(len, self.rows))
+        second = min(row[1].x1 for row in self.rows if len(row) >= most - 1)
         return height, max((row[0].x2 for row in self.rows if row[0].x2 < second), default=second), second
 
     def _may_adjoin(self, phrase: Phrase, height: float, taken: set[Phrase]) -> bool:

@@ -1,13 +1,14 @@
 """A table's rows: which of its lines belong together, because a cell is wrapped or set at another height."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from statistics import median
 
 from docvqa.pages.phrases import Phrase
 from docvqa.pages.tables.columns import Column
 from docvqa.pages.tables.rules import Rules, between
+from docvqa.pages.tables.text import is_amount
 
 Cells = dict[int, Phrase]
 """A line's phrases, by column."""
@@ -17,6 +18,10 @@ _TIGHTER = 0.13
 _OVERLAPPING = 0.8
 _WIDEST_LEADING = 1.75
 _LONG_LABEL = 12
+# What each sign counts towards two lines being one row: their spacing, their words and their lengths.
+_CERTAIN, _TIGHT, _LOOSE = 10, 3, -2
+_RUNS_ON, _NEW_LABEL, _NEW_ROW, _PARTIAL = 2.5, -1, -4, 1
+_HAD_ROOM, _FULL_LABEL = -2.4, 1.5
 _UNFINISHED = re.compile(r"(?:[,/&-]|\b(?:and|or|of|the|to|for|in|on|from|by|with|at|a)|\([^)]*)$")
 
 
@@ -78,53 +83,49 @@ class _Evidence:
 
     def score(self, number: int) -> float:
         """Is positive if line `number` and the next are more likely one row than two."""
-        upper, lower, pitch = self._lines[number], self._lines[number + 1], self._pitches[number]
-        shared = upper.keys() & lower.keys()
+        lower, pitch = self._lines[number + 1], self._pitches[number]
         if self._ruled[number]:
             return -1
         if self._is_interleaved(number):
-            return 10 - pitch
-        is_subheading = (
-            upper.keys() == {0}
-            and not self._is_framed
-            and (
-                upper[0].text.endswith(":")
-                or (0 in lower and lower[0].text.endswith(":") and not self._is_full(upper[0], lower[0], 0))
-            )
-        )
-        is_under_names = self.filled[number] and not self.figures[number] and lower.keys() == {0}
-        if is_subheading or (is_under_names and not self._is_framed and not _is_lower_case(lower[0])):
+            return _CERTAIN - pitch
+        if not self._is_framed and self._is_at_a_subheading(number):
             return -1
         if self._is_ruled_by_row:
-            return 1 / pitch
-        if pitch > _WIDEST_LEADING:
+            return 1 / (1 + abs(pitch))
+        if pitch > _WIDEST_LEADING or (
+            self._is_interleaved(number + 1) and not any(map(_is_lower_case, lower.values()))
+        ):
             return -1
-        if self._is_interleaved(number + 1) and not any(map(_is_lower_case, lower.values())):
-            return -1
-        is_tight = pitch < self._row_pitch - _TIGHTER
-        score = 3.0 if is_tight else -2.0 if self._leading else 0.0
+        # Of two pairs that are otherwise alike, the closer wins.
+        return sum(self._signs(number)) - pitch / 100
+
+    def _signs(self, number: int) -> Iterator[float]:
+        upper, lower = self._lines[number], self._lines[number + 1]
+        shared, is_tight = upper.keys() & lower.keys(), self._pitches[number] < self._row_pitch - _TIGHTER
+        yield _TIGHT if is_tight else _LOOSE if self._leading else 0
         sentences = shared & self._sentences
         if any(_is_lower_case(lower[n]) or (number and _UNFINISHED.search(upper[n].text)) for n in sentences):
-            score += 2.5
+            yield _RUNS_ON
         elif 0 in shared:
-            score -= (
-                4
-                if self._begins_a_row(number + 1)
-                and len(upper) > 1
-                and not (is_tight and self._is_pitch_known)
-                else 1
-            )
-        if (
-            0 not in lower
-            and not self.figures[number + 1]
-            and len(lower) < len(self._columns) - 1 + (len(self._columns) == 2)
-        ):
-            score += 1
+            is_whole = self._begins_a_row(number + 1) and len(upper) > 1
+            yield _NEW_ROW if is_whole and not (is_tight and self._is_pitch_known) else _NEW_LABEL
+        if 0 not in lower and not self.figures[number + 1] and len(lower) < max(2, len(self._columns) - 1):
+            yield _PARTIAL
         if shared and not any(self._is_full(upper[n], lower[n], n) for n in shared):
-            score -= 2.4
+            yield _HAD_ROOM
         elif upper.keys() == shared == {0} and upper[0].width > _LONG_LABEL * self._height:
-            score += 1.5
-        return score - pitch / 100
+            yield _FULL_LABEL
+
+    def _is_at_a_subheading(self, number: int) -> bool:
+        """Whether a line or the next is a label that heads the rows under it."""
+        upper, lower = self._lines[number], self._lines[number + 1]
+        if upper.keys() == {0}:
+            is_above_one = (
+                0 in lower and lower[0].text.endswith(":") and not self._is_full(upper[0], lower[0], 0)
+            )
+            return upper[0].text.endswith(":") or is_above_one
+        is_header = bool(self.filled[number]) and not any(is_amount(one.text) for one in upper.values())
+        return is_header and lower.keys() == {0} and not _is_lower_case(lower[0])
 
     def _is_interleaved(self, number: int) -> bool:
         """Whether a line and the next overlap, as the cells of a row do that are centred on its height."""

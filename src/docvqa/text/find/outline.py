@@ -100,7 +100,9 @@ def _with_whole_headings(blocks: Sequence[Block], large: float) -> list[tuple[Bl
     whole: list[tuple[Block, float]] = []
     for block in (block for block in blocks if not is_row(block)):
         height = line_height(block)
-        own = (n for n in reversed(range(len(whole))) if _goes_on(*whole[n], block, height))
+        own = (
+            n for n in reversed(range(len(whole))[-_MOST_ON_A_PAGE:]) if _goes_on(*whole[n], block, height)
+        )
         if height >= large and (n := next(own, None)) is not None and whole[n][1] >= large:
             above, its_height = whole[n]
             whole[n] = (

@@ -123,6 +123,9 @@ def _title_over(table: Rows, blocks: Sequence[Block], used: set[int]) -> Iterato
             return
         if is_sentence and ((block.text.endswith(".") and "table" not in block.text) or box != table.box):
             return
+        below = blocks[number + 1].box
+        if box != table.box and (block.box.x2 < below.x1 or below.x2 < block.box.x1):
+            return
         yield number
         if is_sentence:
             return
