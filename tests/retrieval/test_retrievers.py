@@ -4,13 +4,14 @@ import base64
 import hashlib
 import io
 import json
+import re
 
 import pytest
 from PIL import Image
 
 from docvqa.core.errors import SetupError
 from tests.solvers.navigating import values
-from tests.support.lab import answer_at_once, write_pdf
+from tests.support.lab import ROOT, answer_at_once, write_pdf
 from tests.support.server import Fail, Raw, ScriptedServer
 
 TOPICS = [("leaves", "depart"), ("ferry", "boat"), ("tea",), ("cows",)]
@@ -170,3 +171,12 @@ def test_a_published_baseline_keeps_its_own_search_and_a_report_names_the_retrie
     lab.run(*RAG, "run_id=both/a")
     lab.run(*RAG, "run_id=both/b", *using(server))
     assert "embeddings" in lab.command("report", lab.folder / "runs/both", "--only", "scores").stdout
+
+
+def test_the_manuals_own_retriever(lab, folder):
+    [source] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/retrievers.md").read_text(), re.S)
+    (lab.folder / "backwards.py").write_text(source)
+    lab.server.respond = answer_at_once("x")
+    done = lab.eval(*RAG, "retriever._target_=backwards.LastPagesFirst")
+    events = lab.saved().episodes.read(("q", 1)).events
+    assert [event.page for event in events if event.kind == "look"] == [3, 2], done.stderr

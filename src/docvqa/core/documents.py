@@ -194,7 +194,7 @@ class DocumentText(Protocol):
         """Ranks the files by their names, their text and their dates. Copies come once."""
 
     async def outline(self, file: str | None = None) -> Outline:
-        """Surveys the structure of the document or of one of its files, and waits for no OCR."""
+        """Surveys the document's structure, and waits for no OCR. For one `file`, it waits for its text."""
 
     async def tables(self, page: int) -> list[Table]:
         """Returns a page's tables. One that began earlier has the columns and caption of its first page."""

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from docvqa.core.concurrency import gather_or_cancel, idling
 from docvqa.core.documents import Figure, FileChoice, FileHit, Hit, Landmark, Outline, Table
-from docvqa.core.errors import PageError
+from docvqa.core.errors import PageError, ToolError
 from docvqa.core.geometry import Box
 from docvqa.core.views import Picture, View, place_among, source_view
 from docvqa.pages import Block, OpenDocument
@@ -24,7 +24,7 @@ from docvqa.text.find.chunks import UNREADABLE, lines_in, without_placeholders
 from docvqa.text.find.file_choice import chosen_files, one_file
 from docvqa.text.find.grep import matches
 from docvqa.text.find.quoted import quoted
-from docvqa.text.find.survey import survey
+from docvqa.text.find.survey import survey, survey_text
 from docvqa.text.find.tables import Page, tables_on
 from docvqa.text.migration import Migration
 from docvqa.text.queue import Reading, UnreadablePage, Urgency
@@ -195,12 +195,18 @@ class OpenText:
 
     async def outline(self, file: str | None = None) -> Outline:
         document, start = self.document, 0
+        whole: Outline
         if file is not None and document.sources:
             position = one_file(file, document)
-            document, start = document.part(position), document.starts[position]
-        elif file is not None:
+            part, start = self.aside(position), document.starts[position]
+            if problem := document.files[position].problem:
+                raise ToolError(problem)
+            await self._migrated()
+            texts = await part._read_whole()
+            whole = await part.document.state.get(survey_text, partial(survey_text, part.document, texts))
+        else:
             self._among(file)
-        whole: Outline = await document.state.get(Outline, partial(survey, document))
+            whole = await document.state.get(Outline, partial(survey, document))
         if self.restriction is None and not start:
             return whole
 

@@ -29,10 +29,11 @@ from docvqa.text.find.search import rarity, saturated, text_of
 from docvqa.text.find.terms import Term
 from docvqa.util.files import make_folder
 
-VERSION = f"1 {terms.VERSION} {version('tantivy')}"
+VERSION = f"2 {terms.VERSION} {version('tantivy')}"
 IMPACTS = 10
 _TERMS_OF_A_PAGE = 450
 _LEAST_FRONT_TERMS, _MOST_FRONT_PAGES = 30, 3
+_LINES_OF_A_TITLE, _LONGEST_TITLE = 5, 80
 _WRITER_BYTES = 64_000_000
 
 
@@ -41,7 +42,7 @@ def _schema() -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
     for name in ("id", "of", "page", "year", "unread"):
         builder.add_integer_field(name, indexed=name in ("id", "of"), fast=True)
-    for name in ("terms", "names", "whole", "front", "languages"):
+    for name in ("terms", "title", "names", "whole", "front", "languages"):
         builder.add_text_field(name, tokenizer_name="whitespace", index_option="basic")
     return builder.add_bytes_field("stored", stored=True).build()
 
@@ -66,6 +67,8 @@ def records_of(id: int, pages: Sequence[Sequence[Block]], heights: Sequence[int]
         record = _record(
             stored, of=id, page=page, terms=_with_impacts(counts, impacts), names=" ".join(names)
         )
+        title = (line for line in texts[page].split("\n")[:_LINES_OF_A_TITLE] if len(line) <= _LONGEST_TITLE)
+        record.add_text("title", " ".join(terms.terms_in("\n".join(title), languages[page])))
         records.append(record)
     # A word on one page of hundreds says little of what the file is about.
     impacts = {n: 0.2 + 0.8 * n / (n + 1 + len(pages) / 15) for n in set(pages_with.values())}
@@ -132,11 +135,7 @@ class IndexReader:
 
     def file_scores(self, weights: Mapping[Term, float]) -> dict[int, float]:
         """Scores each file by how many of its pages have the terms, and again if its first page does."""
-        fronts = [
-            Query.const_score_query(_any(_term("front", form) for form in term), _whole(weight * IMPACTS / 2))
-            for term, weight in weights.items()
-        ]
-        found = self._matches(_any([*_scored("whole", weights), *fronts]))
+        found = self._matches(_any([*_scored("whole", weights), *_bonuses("front", weights)]))
         return {id: score for id, (score, _) in zip(self._column("id", found), found, strict=True)}
 
     def page_weights(self, query: Sequence[Term], files: Collection[int] | None) -> dict[Term, float]:
@@ -150,8 +149,8 @@ class IndexReader:
     def best_pages(
         self, weights: Mapping[Term, float], files: Collection[int] | None, count: int
     ) -> list[IndexedPage]:
-        """Returns the `count` best pages, and all that tie with the last of them."""
-        query = _any(_scored("terms", weights))
+        """Returns the `count` best pages, and all that tie with the last. A title's words count again."""
+        query = _any([*_scored("terms", weights), *_bonuses("title", weights)])
         query = _within(_pages_of(files), query) if files else query
         limit = 2 * count
         while len(found := self._matches(query, limit)) == limit and found[-1][0] == found[count - 1][0]:
@@ -201,6 +200,11 @@ def _scored(field: str, weights: Mapping[Term, float]) -> Iterator[Query]:
         for form in term:
             for impact in range(1, IMPACTS + 1):
                 yield Query.const_score_query(_term(field, f"{form}#{impact}"), _whole(weight * impact))
+
+
+def _bonuses(field: str, weights: Mapping[Term, float]) -> Iterator[Query]:
+    for term, weight in weights.items():
+        yield Query.const_score_query(_any(_term(field, form) for form in term), _whole(weight * IMPACTS / 2))
 
 
 def _whole(score: float) -> int:
