@@ -5,6 +5,7 @@ import hashlib
 import io
 import json
 import re
+import shutil
 
 import pytest
 from PIL import Image
@@ -180,3 +181,11 @@ def test_the_manuals_own_retriever(lab, folder):
     done = lab.eval(*RAG, "retriever._target_=backwards.LastPagesFirst")
     events = lab.saved().episodes.read(("q", 1)).events
     assert [event.page for event in events if event.kind == "look"] == [3, 2], done.stderr
+
+
+@pytest.mark.parametrize("form", ["text", "images"])
+def test_a_file_with_no_readable_page_stops_no_search(lab, folder, server, form, caplog):
+    shutil.copy(ROOT / "tests/pages/files/xfa-form.pdf", folder)
+    (folder / "zero.pdf").touch()
+    assert len(shown(lab, *using(server), f"retriever.form={form}")[1]) == 2
+    assert "The retriever cannot find 1 page of xfa-form.pdf" in caplog.text

@@ -283,3 +283,13 @@ async def test_after_a_real_kill_two_processes_finish_the_index_together(lab, fo
     with PageStore(PagesConfig(), tmp_path / "fresh", tmp_path) as pages:
         fresh = await answers_of(pages, folder, tmp_path / "fresh")
         assert await answers_of(pages, folder, lab.folder / "cache") == fresh
+
+
+async def test_no_query_breaks_a_search(text_of):
+    text = await text_of(FILES / "file-names")
+    wanted = {"": 0, "the": 0, '"deposit" OR (zz:* #9': 7, "\ud800 deposit\0": 7, "Deposit " * 50_000: 7}
+    for query, count in wanted.items():
+        assert len(await text.search_pages(query, 10**30)) == count, query[:20]
+        assert len(await text.files(query, 10**30)) == count
+    with pytest.raises(ToolError):
+        await text.grep("\ud800")

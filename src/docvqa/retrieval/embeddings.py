@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import logging
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -16,11 +17,15 @@ from docvqa.pages.own_cache import writable
 from docvqa.retrieval.base import Search, Send
 from docvqa.retrieval.served import Served, request_for, trial_pictures
 from docvqa.text import OpenText
+from docvqa.text.queue import UnreadablePage
 from docvqa.util.files import safe_name, short_hash
 from docvqa.util.groups import group_by
+from docvqa.util.strings import pluralise
 
 if TYPE_CHECKING:
     from docvqa.retrieval.vectors import Vectors
+
+log = logging.getLogger(__name__)
 
 _FILES_AT_ONCE = 4
 _SAME = 0.9999
@@ -119,12 +124,16 @@ class Embeddings(Served):
         held = await asyncio.to_thread(Vectors.load, path if path.exists() else folder / name)
         if held.stamp == await asyncio.to_thread(stamp):
             return held
+        texts: list[str] = []
         if self.form == "images":
             if not path.parent.exists():
                 await self._check_pictures(send)
-            texts, keys = [], [document.page_key(view.page) for view in document.views]
+            keys = [document.page_key(view.page) for view in document.views]
         else:
-            texts = [one[: self.max_characters] for one in await text.page_texts()]
+            try:
+                texts = [one[: self.max_characters] for one in await text.page_texts()]
+            except UnreadablePage as error:
+                text.failures[0] = error
             keys = [one and hashlib.sha256(one.encode(errors="replace")).hexdigest()[:32] for one in texts]
         known: dict[str, Any] = held.by_key()
         current = await asyncio.to_thread(stamp)
@@ -161,6 +170,9 @@ class Embeddings(Served):
             vectors = Vectors.of(keys, known, current if is_whole else "")
             if known:
                 vectors.save(path)
+        if text.failures:
+            pages, cause = pluralise(len(text.failures), "page"), next(iter(text.failures.values()))
+            log.warning("The retriever cannot find %s of %s. %s", pages, document.document.id, cause)
         return vectors
 
 

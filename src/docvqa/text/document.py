@@ -132,7 +132,8 @@ class OpenText:
         """Ranks by BM25 the pages that the views show of those files. They keep the document's numbers."""
         if self.document.is_collection:
             shown = None if self.restriction is None else self.pages_in(among)
-            return await asyncio.to_thread((await self._collection()).pages, query, k, among, shown)
+            hits = await asyncio.to_thread((await self._collection()).pages, query, k, among, shown)
+            return [hit for hit in hits if hit.page not in self.failures]
         if among is None and not self.document.sources:
             return await self._search(query, k, True)
         pages = self.pages_in(among)
@@ -202,7 +203,10 @@ class OpenText:
             if problem := document.files[position].problem:
                 raise ToolError(problem)
             await self._migrated()
-            texts = await part._read_whole()
+            try:
+                texts = await part._read_whole()
+            except UnreadablePage as error:
+                raise ToolError(str(error)) from error
             whole = await part.document.state.get(survey_text, partial(survey_text, part.document, texts))
         else:
             self._among(file)

@@ -13,7 +13,7 @@ from docvqa.text.find.page_search import best_chunk, caption_named, names_in, pa
 from docvqa.text.find.search import rarity
 from docvqa.text.find.terms import Term, query_terms
 
-_MOST_TERMS = 100
+_LONGEST_QUERY = 2000
 # Beside these, a file gets up to 1 for its whole text and up to 1 for its best page.
 _NAME, _DATE, _NEWER = 5, 0.6, 0.02
 _PROPER = 2
@@ -47,7 +47,7 @@ class CollectionSearch:
 
     def files(self, query: str, among: Collection[int] | None) -> dict[int, float]:
         """Scores the files that match, the best first. Of copies, it gives the one whose name fits best."""
-        index, terms, asked = self._index, self._terms(query), dates_in(query)
+        index, terms, asked = self._index, self._terms(query), dates_in(query[:_LONGEST_QUERY])
         chosen = self._chosen(among)
         scope = None if among is None else {self._ids[file] for file in chosen}
         file_rarity = cache(index.file_rarity)
@@ -132,7 +132,7 @@ class CollectionSearch:
         return [file for file in (self._ids if among is None else sorted(among)) if file in self._ids]
 
     def _terms(self, query: str) -> list[Term]:
-        return query_terms(query, self._index.languages)[:_MOST_TERMS]
+        return query_terms(query[:_LONGEST_QUERY], self._index.languages)
 
 
 def _relative(scores: Mapping[int, float], among: Container[int] | None) -> dict[int, float]:
