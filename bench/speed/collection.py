@@ -24,7 +24,7 @@ from docvqa.pages import Block, FileDocument, PagesConfig, PageStore
 from docvqa.pages.files import file_digest, page_key
 from docvqa.text import OpenText, PageText, TextLayer, TextStore
 from docvqa.text.cache import Sidecar, page_name
-from tests.support.lab import Lab, agent, code
+from tests.support.lab import Lab, agent, code, write_pdf
 from tests.support.server import ScriptedServer
 
 FILES, PAGES = 500, 100
@@ -160,7 +160,12 @@ def rows(scratch, files=FILES, pages=PAGES):
 
 def in_use(folder, files, pages):
     yield "`docvqa index` when nothing has changed", f"{index(folder).cpu:.1f} CPU s"
-    documents = {"one of its files": folder / "reports" / name_of(7), "the collection": folder / "reports"}
+    write_pdf(folder / "letter.pdf", "berth B-7")
+    documents = {
+        "a file of one page": folder / "letter.pdf",
+        "one of its files": folder / "reports" / name_of(7),
+        "the collection": folder / "reports",
+    }
     turns = [{who: ask(folder, document, 7) for who, document in documents.items()} for _ in range(5)]
     for who in documents:
         wait, memory = median(turn[who][0] for turn in turns), max(turn[who][1].memory for turn in turns)
