@@ -116,7 +116,12 @@ class _Vocabulary(dict[str, tuple[str, ...]]):
         self._language = language
 
     def __missing__(self, word: str) -> tuple[str, ...]:
-        terms = (*_stemmed(_words(word), self._language), *_values(_comma_numbers(self._language), word))
+        letters = word.strip(".,;:()")
+        if letters.isascii() and letters.isalpha():
+            # Most words are such, and need none of the patterns.
+            terms = tuple(_stemmed([letters], self._language))
+        else:
+            terms = (*_stemmed(_words(word), self._language), *_values(_comma_numbers(self._language), word))
         if len(self) >= _REMEMBERED_WORDS:
             self.clear()
         if len(word.encode(errors="replace")) <= _LONGEST_REMEMBERED_BYTES:
