@@ -46,10 +46,11 @@ def vocabulary():
 
 
 WORDS, WEIGHTS = vocabulary()
+COMPANIES = list(dict.fromkeys(word.upper() for word in WORDS[9000:] if len(word) > 7))
 
 
 def name_of(number):
-    return f"{WORDS[9000 + number // 10 * 9].upper()}_{2015 + number % 10}_report.pdf"
+    return f"{COMPANIES[number // 10]}_{2015 + number % 10}_report.pdf"
 
 
 def lines_of(draw):
