@@ -189,3 +189,20 @@ def test_a_file_with_no_readable_page_stops_no_search(lab, folder, server, form,
     (folder / "zero.pdf").touch()
     assert len(shown(lab, *using(server), f"retriever.form={form}")[1]) == 2
     assert "The retriever cannot find 1 page of xfa-form.pdf" in caplog.text
+
+
+def test_a_run_with_a_retriever_is_previewed_resumed_viewed_and_exported(lab, folder, server):
+    lab.questions({"id": "q", "question": "Boat?", "document": "all", "answer": "x"})
+    lab.server.respond = answer_at_once("x")
+    settings = *RAG, *using(server), "retriever.api_key=sk-retriever-0123456789"
+    assert "Boat?" in lab.eval(*settings, "dry_run=true").stdout and not server.requests
+    lab.run(*settings)
+    assert server.requests[0].headers["authorization"] == "Bearer sk-retriever-0123456789"
+    assert lab.run(*settings, "retriever.batch_size=3", "trials=2").summary.final == 2
+    with pytest.raises(SetupError, match=r"retriever\.query_prefix was"):
+        lab.run(*settings, "retriever.query_prefix=q", "trials=3")
+    run = lab.saved().path
+    assert (run / "report.html").exists()
+    assert not [path for path in run.rglob("*.*") if b"sk-retriever" in path.read_bytes()]
+    exported = lab.command("export", run, "-o", "export")
+    assert exported.returncode == 0, exported.stderr

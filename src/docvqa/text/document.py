@@ -24,7 +24,7 @@ from docvqa.text.find.chunks import UNREADABLE, lines_in, without_placeholders
 from docvqa.text.find.file_choice import chosen_files, one_file
 from docvqa.text.find.grep import matches
 from docvqa.text.find.quoted import quoted
-from docvqa.text.find.survey import survey, survey_text
+from docvqa.text.find.survey import outline_of, survey
 from docvqa.text.find.tables import Page, tables_on
 from docvqa.text.migration import Migration
 from docvqa.text.queue import Reading, UnreadablePage, Urgency
@@ -196,21 +196,15 @@ class OpenText:
 
     async def outline(self, file: str | None = None) -> Outline:
         document, start = self.document, 0
-        whole: Outline
+        make = partial(survey, document)
         if file is not None and document.sources:
             position = one_file(file, document)
-            part, start = self.aside(position), document.starts[position]
-            if problem := document.files[position].problem:
-                raise ToolError(problem)
             await self._migrated()
-            try:
-                texts = await part._read_whole()
-            except UnreadablePage as error:
-                raise ToolError(str(error)) from error
-            whole = await part.document.state.get(survey_text, partial(survey_text, part.document, texts))
+            part, start = self.aside(position), document.starts[position]
+            document, make = part.document, partial(OpenText._outline_of_text, part)
         else:
             self._among(file)
-            whole = await document.state.get(Outline, partial(survey, document))
+        whole: Outline = await document.state.get(Outline, make)
         if self.restriction is None and not start:
             return whole
 
@@ -301,6 +295,19 @@ class OpenText:
             return chosen
         shown = {self.document.position_of(view.page) for view in map(source_view, self.restriction) if view}
         return shown if chosen is None else shown & chosen
+
+    async def _outline_of_text(self) -> Outline:
+        """Makes the outline of one of several files from its text, which the index has had cached."""
+        if problem := self.document.files[0].problem:
+            raise ToolError(problem)
+        try:
+            texts = await self._read_whole()
+        except UnreadablePage as error:
+            raise ToolError(str(error)) from error
+        scans = [
+            page for page, text in enumerate(texts) if text and (text.origin == "ocr" or not text.markdown)
+        ]
+        return await outline_of(self.document, [text.blocks if text else () for text in texts], scans)
 
     async def _migrated(self) -> None:
         migrate = partial(asyncio.to_thread, self.store.migrate, self.document, self.cache_key)

@@ -8,7 +8,6 @@ from docvqa.core.errors import PageError
 from docvqa.core.geometry import Box
 from docvqa.pages import Block, OpenDocument
 from docvqa.pages.layout import Layer
-from docvqa.text.engines import PageText
 from docvqa.text.find.outline import captions_of, headings_in, printed_numbers
 
 _SURVEYED_PAGES = 300
@@ -33,16 +32,13 @@ async def survey(document: OpenDocument) -> Outline:
             pages.append(layer.blocks if layer and not layer.unmapped else ())
             if layer is None or _is_scan(layer, view.box):
                 scans.append(view.page)
-    return await _outline(document, pages, scans)
+    return await outline_of(document, pages, scans)
 
 
-async def survey_text(document: OpenDocument, texts: Sequence[PageText | None]) -> Outline:
-    """Makes the outline of a file whose text has been read, as a collection's is for its index."""
-    scans = [page for page, text in enumerate(texts) if text and (text.origin == "ocr" or not text.markdown)]
-    return await _outline(document, [text.blocks if text else () for text in texts], scans)
-
-
-async def _outline(document: OpenDocument, pages: Sequence[Sequence[Block]], scans: Sequence[int]) -> Outline:
+async def outline_of(
+    document: OpenDocument, pages: Sequence[Sequence[Block]], scans: Sequence[int]
+) -> Outline:
+    """Makes the outline from the blocks of the first pages."""
     views = document.views[: len(pages)]
     bookmarks, labels = await document.contents(len(views))
     printed = {**labels, **printed_numbers(pages, [view.size[1] for view in views])}
