@@ -181,16 +181,33 @@ def ask_again():
 
 
 def resume():
-    with scratch() as folder:
-        docvqa_in(folder, "many", 0, "data.num_samples=1")
-        settings = [*overrides("many", "null", folder), "trials=10"]
-        subprocess.run(module("bench.speed.finished_run", folder / "run", *settings), cwd=ROOT, check=True)
-        (folder / "run" / "index.json").unlink()
-        for label, runs in (("rebuilding its index", 1), ("with its index", RUNS[FAST])):
-            cost = middle(docvqa_in(folder, "many", 0, "trials=10") for _ in range(runs))
-            assert cost.tally["first_call"] is None
-            final = json.loads((folder / "run" / "summary.json").read_text())["final"]
-            row(f"Resuming {final:,} finished episodes, {label}", described(cost))
+    def resumed(folder, env=None, without=None):
+        if without:
+            (folder / without).unlink(missing_ok=True)
+        cost = docvqa_in(folder, "many", 0, "trials=10", env=env)
+        assert cost.tally["first_call"] is None
+        assert json.loads((folder / "run/summary.json").read_text())["final"] == 50_000
+        return cost
+
+    before = text.released(text.SECOND_RELEASE)
+    with scratch() as ours, scratch() as theirs:
+        for folder, env in ((ours, None), (theirs, before)):
+            docvqa_in(folder, "many", 0, "data.num_samples=1", env=env)
+            settings = [*overrides("many", "null", folder), "trials=10"]
+            subprocess.run(
+                module("bench.speed.finished_run", folder / "run", *settings), cwd=ROOT, check=True
+            )
+        resumed(theirs, before)
+        costs = {"rebuilding its index": resumed(ours, without="run/index.json")}
+        costs |= in_turns(
+            {
+                f"by {text.SECOND_RELEASE}": partial(resumed, theirs, before),
+                "by docvqa": partial(resumed, ours),
+                "if its reports are out of date": partial(resumed, ours, without="run/summary.json"),
+            }
+        )
+    for label, cost in costs.items():
+        row(f"Resuming 50,000 finished episodes, {label}", described(cost))
 
 
 def prefix():

@@ -60,9 +60,9 @@ def overrides(name, url, folder):
     ]
 
 
-def docvqa_in(folder, name, latency, *more):
+def docvqa_in(folder, name, latency, *more, env=None):
     with serving(latency) as (url, tally):
-        cost = measure([DOCVQA, "eval", *overrides(name, url, folder), *more])
+        cost = measure([DOCVQA, "eval", *overrides(name, url, folder), *more], env)
     cost.tally = tally
     return cost
 

@@ -12,7 +12,7 @@ from docvqa.storage import Run
 def fill(run, config):
     record = json.loads(next(run.episodes.path.glob("*.json")).read_bytes())
     for number, sample in enumerate(config.data.load(config.cache_dir).samples):
-        record |= {"question_id": sample.item.id, "document": sample.document.digest()}
+        record |= {"question_id": sample.item.id, "document": sample.document.snapshot().digest}
         for trial in range(1, config.trials + 1):
             # Half are right, and each wrong answer is another, which is the most work for a scorer.
             answer = sample.item.gold.answers[0] if trial % 2 else f"about {number}.{trial} tonnes"

@@ -39,6 +39,16 @@ def test_a_cut_episode_is_run_again_with_a_warning(done):
     assert "q1.t1.json is damaged" in (done.saved().path / "run.log").read_text()
 
 
+def test_a_finished_run_is_scored_again_only_when_something_has_changed(done):
+    results = done.saved().path / "results.jsonl"
+    written, rows = results.stat().st_mtime_ns, results.read_text()
+    assert done.run().summary.score == 1 and results.stat().st_mtime_ns == written
+    results.write_text("")
+    assert done.run().summary.score == 1 and results.read_text() == rows
+    edit(done.saved().episodes.file(("q1", 1)), lambda record: record.update(answer="7"))
+    assert done.run().summary.score == pytest.approx(2 / 3) and not done.server.requests
+
+
 def test_another_model_or_other_content_is_refused(done):
     refused(done, "lm.model was", "lm.model=hosted_vllm/other")
     done.questions({"id": "q0", "question": "Say 7", "answer": "0"})

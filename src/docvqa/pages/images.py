@@ -21,6 +21,8 @@ warnings.filterwarnings("ignore", "(Possibly c|C)orrupt EXIF", module="PIL")
 
 # libvips decodes PNG three times as fast as Pillow. Below this size, calling it costs what it saves.
 _FAST_PIXELS = 250_000
+# libvips clears and fills two buffers for a strip, which is quick while they fit in the processor's cache.
+_STRIP_ROWS, _STRIP_PIXELS = 64, 500_000
 # A fine fax, at 204x196 dpi, looks right as it is. No device goes past the upper bound.
 _LEAST_STRETCH, _MOST_STRETCH = 1.1, 4.5
 _PNG_SIGNATURE_BYTES = 8
@@ -127,12 +129,15 @@ class ImagePage:
                 mode = "L" if self.mode == "1" else self.mode
                 image = image.extract_band(0, n=len(mode))
             region = pyvips.Region.new(image)
-            for top, bottom in spans(0, image.height, image.width * 4):
-                data = region.fetch(0, top, image.width, bottom - top)
+            width, height = image.width, image.height
+            step = min(_STRIP_ROWS, math.ceil(_STRIP_PIXELS / width))
+            for top in range(0, height, step):
+                rows = min(step, height - top)
+                data = region.fetch(0, top, width, rows)
                 if mode in ("L", "RGB"):
-                    yield Strip(mode, image.width, data)
+                    yield Strip(mode, width, data)
                 else:
-                    yield Strip.of(visible(Image.frombytes(mode, (image.width, bottom - top), data)))
+                    yield Strip.of(visible(Image.frombytes(mode, (width, rows), data)))
         except pyvips.Error as error:
             detail = " ".join(str(error.detail or error.message).split())
             raise PageError(f"Cannot read {self.path}: it is truncated or damaged ({detail}).") from error

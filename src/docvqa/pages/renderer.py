@@ -79,7 +79,9 @@ class PageRenderer:
 
     def preview(self, page: Page) -> str:
         """Stores the page's pixels alone, since a file may say where and by whom it was made."""
-        if isinstance(page, ImagePage) and self._has_exact_preview(page):
+        if not isinstance(page, ImagePage):
+            return self._store(self._reduced(page), "jpg")
+        if self._has_exact_preview(page):
             return self._store(page.bare_png(), "png")
         return self._store(self._drafted(page), "jpg")
 
@@ -97,7 +99,7 @@ class PageRenderer:
             is_small = not self.is_large(page) and page.path.stat().st_size <= _SMALL_FILE_BYTES
         return page.format == "PNG" and page.plain and is_small
 
-    def _drafted(self, page: Page) -> bytes:
+    def _drafted(self, page: ImagePage) -> bytes:
         return self._drafts.get(page.key, lambda: self._reduced(page))
 
     def _draft_early(self, page: ImagePage) -> None:

@@ -7,8 +7,6 @@ labelled questions differ from those of all. The labelled questions must be a ra
 from collections.abc import Mapping
 from math import sqrt
 
-import numpy as np
-
 from docvqa.reports.intervals import Estimate, estimate
 from docvqa.reports.trials import QuestionKey, TrialScores
 from docvqa.scoring.metrics import mean
@@ -17,11 +15,13 @@ _Z = 1.96
 # With few labels, a judge that happens to agree with them all is not perfect. So this many made-up labels of
 # each kind count towards the spread: passed or failed by the judge, and right or wrong by the person.
 _MADE_UP = 0.5
-_CORNERS = np.array([(0, 0), (0, 1), (1, 0), (1, 1)])
+_CORNERS = [(0, 0), (0, 1), (1, 0), (1, 1)]
 
 
 def corrected(scores: TrialScores, labelled: Mapping[QuestionKey, tuple[float, float]]) -> Estimate:
     """Estimates the mean that people would give. `labelled` holds a question's score and its label."""
+    import numpy as np
+
     automatic = estimate(scores, mean)
     everything = np.array([mean(rows) for rows in scores.values()])
     pairs = np.array(list(labelled.values()))

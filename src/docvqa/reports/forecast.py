@@ -3,10 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from math import exp, sqrt
-from statistics import fmean
+from statistics import fmean, pvariance
 from typing import NamedTuple
-
-import numpy as np
 
 from docvqa.core.questions import Item
 
@@ -46,10 +44,10 @@ def extrapolate(pilot: Sequence[tuple[Item, float]], wanted: Sequence[Item]) -> 
     clusters = _clusters(pilot, wanted)
     if len(clusters) < FEWEST_CLUSTERS:
         return Range(value)
-    sums, sizes = (np.array([measure(c) for c in clusters.values()]) for measure in (sum, len))
-    deleted = (sums.sum() - sums) / (sizes.sum() - sizes)
+    whole = sum(amount for _, amount in pilot)
+    deleted = [(whole - sum(own)) / (len(pilot) - len(own)) for own in clusters.values()]
     # The full run draws its own episodes, which adds its variance to the pilot's.
-    variance = (len(clusters) - 1) * float(deleted.var()) * (1 + len(pilot) / len(wanted))
+    variance = (len(clusters) - 1) * pvariance(deleted) * (1 + len(pilot) / len(wanted))
     reach = exp(stdtrit(len(clusters) - 1, (1 + _LEVEL) / 2) * sqrt(variance) / mean) if mean else 1
     return Range(value, value / reach, value * reach)
 

@@ -6,10 +6,9 @@ one degree of freedom fewer than there are clusters. Nothing here is random.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import sqrt
-
-import numpy as np
-from numpy.typing import NDArray
+from math import fsum, sqrt
+from operator import sub
+from statistics import fmean
 
 from docvqa.reports.trials import TrialScores, average, cluster_of
 from docvqa.scoring import Metric
@@ -84,7 +83,10 @@ def difference_between(
     questions, clusters = len(shared), len(_clusters(pairs[0][0]))
     if clusters < 2:
         return Difference(value, None, None, questions, clusters)
-    deleted = [_deleted(first, headline) - _deleted(second, headline, first) for first, second in pairs]
+    deleted = [
+        list(map(sub, _deleted(first, headline), _deleted(second, headline, first)))
+        for first, second in pairs
+    ]
     # At least what one flipped question would give, so that perfect agreement is not taken for certainty.
     error = max(*map(_standard_error, deleted), 1 / questions)
     freedom = len(deleted[0]) - 1
@@ -110,22 +112,26 @@ def _clusters(scored_trials: TrialScores) -> list[str]:
 
 def _deleted(
     scored_trials: TrialScores, headline: Metric, clustered_as: TrialScores | None = None
-) -> NDArray[np.float64]:
+) -> list[float]:
     """The score without each cluster in turn."""
     model = clustered_as or scored_trials
     numbers = {name: number for number, name in enumerate(_clusters(model))}
     groups = [numbers[cluster_of(model[key][0].item)] for key in scored_trials]
     if headline is mean:
-        sums = np.bincount(groups, weights=[mean(rows) for rows in scored_trials.values()])
-        return np.asarray((sums.sum() - sums) / (len(scored_trials) - np.bincount(groups)), dtype=np.float64)
+        scores: list[list[float]] = [[] for _ in numbers]
+        for group, rows in zip(groups, scored_trials.values(), strict=True):
+            scores[group].append(mean(rows))
+        whole = fsum(map(fsum, scores))
+        return [(whole - fsum(own)) / (len(groups) - len(own)) for own in scores]
     total = min(len(numbers), _MOST_GROUPS)
     placed = list(zip(groups, scored_trials.items(), strict=True))
     kept = ({key: rows for group, (key, rows) in placed if group % total != gone} for gone in range(total))
-    return np.array([average(rest, headline) for rest in kept])
+    return [average(rest, headline) for rest in kept]
 
 
-def _standard_error(deleted: NDArray[np.float64]) -> float:
-    return sqrt((len(deleted) - 1) * float(deleted.var()))
+def _standard_error(deleted: Sequence[float]) -> float:
+    centre = fmean(deleted)
+    return sqrt((len(deleted) - 1) * fmean((one - centre) ** 2 for one in deleted))
 
 
 def _t(freedom: int, comparisons: int = 1) -> float:

@@ -18,6 +18,7 @@ from docvqa.runner.resume import pending, shard_samples
 from docvqa.runner.runtime import Runtime
 from docvqa.runner.scheduler import RunHooks, Scheduler, StopReason
 from docvqa.runner.tracing import tracing
+from docvqa.runner.up_to_date import finished_summary, mark_derived, sources_of
 from docvqa.storage import Run
 from docvqa.storage.early_stop import skipped
 from docvqa.storage.locks import shared_files_lock
@@ -68,6 +69,9 @@ async def evaluate_on(
     config, run = job.config, Run(job.config.run_path)
     with open_run(run, job, runtime.pool) as opened, tracing(config, opened.redact) as tracers:
         services = opened.begin(runtime.services, selection, prompts)
+        if summary := finished_summary(run):
+            log.info("%s: 0 episodes to run, %d already done.", config.run_id, summary.final)
+            return RunReport(run.path, summary, None, 0)
         samples = shard_samples(selection.samples, config.shard)
         mine = {sample.item.id: sample.document for sample in samples}
         known = {result.outcome.key: result for result in run.results() if result.item.id in mine}
@@ -97,8 +101,10 @@ async def evaluate_on(
 def _close(run: Run, config: RunConfig, mine: Collection[str], stop: StopReason | None) -> RunReport:
     try:
         with shared_files_lock(run.path):
+            sources = sources_of(run)
             results = run.results()
             summary = write_derived(run, results)
+            mark_derived(run, sources)
     except OSError as error:
         stop = stop or StopReason("setup", f"Cannot write the reports: {error}. The records are safe.")
         results = run.results()

@@ -34,14 +34,15 @@ def rank(
     A tie never goes to an abstention. Any other is broken by a hash of the question id, so it is repeatable.
     """
     groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    votes = [(answer, read(answer)[0]) for answer in filter(str.strip, answers)]
-    group_of = group_keys(key for _, key in votes)
-    for answer, key in votes:
-        groups[group_of[key]][answer] += 1
+    given = Counter(filter(str.strip, answers))
+    readings = {answer: read(answer) for answer in given}
+    group_of = group_keys(key for key, _ in readings.values())
+    for answer, count in given.items():
+        groups[group_of[readings[answer][0]]][answer] = count
     tallies = []
     for _, spellings in sorted(groups.items(), key=lambda group: _tie_break(question_id, group[0])):
         answer = min(spellings, key=lambda spelling: (-spellings[spelling], spelling))
-        abstains, count = read(answer)[1], spellings.total()
+        abstains, count = readings[answer][1], spellings.total()
         tallies.append(Tally(answer, count, count * (abstain_weight if abstains else 1), abstains))
     return sorted(tallies, key=lambda group: (-group.weight, group.abstains))
 

@@ -38,7 +38,7 @@ class Spending(BaseModel, defer_build=True):
 def spending_in(folder: Path, but: Path | None = None) -> dict[Path, Spending]:
     found = {}
     for path in set(folder.glob("*.json")) - {but}:
-        # On NFS a file that is replaced while it is read is stale.
+        # A file that is being written is read the next time.
         with suppress(OSError, ValidationError):
             found[path] = Spending.model_validate_json(path.read_bytes())
     return found
@@ -54,6 +54,7 @@ class Account:
         self.limit = limit
         self._folder, self._shared = folder, shared
         self._file = folder / f"{secrets.token_hex(8)}.json"
+        self._written = 0
         self._paid = Usage()
         self._abandoned = 0.0
         self._in_flight: dict[object, float | None] = {}
@@ -139,7 +140,16 @@ class Account:
         spending = Spending(paid=self._paid, unanswered=self._abandoned + self._reserved)
         # A full disk is reported by the next record that cannot be saved.
         with suppress(OSError):
-            write_atomic(self._file, spending.model_dump_json())
+            self._write(spending.model_dump_json().encode())
+
+    def _write(self, content: bytes) -> None:
+        """Overwrites the file in one write. Replacing it would wait for the disk, at every call."""
+        if self._written:
+            with self._file.open("r+b", buffering=0) as file:
+                self._written = file.write(content.ljust(self._written))
+        else:
+            write_atomic(self._file, content)
+            self._written = len(content)
 
 
 @dataclass(eq=False)

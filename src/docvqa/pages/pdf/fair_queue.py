@@ -1,12 +1,15 @@
 """A queue of work on pages in which a slow page or file cannot hold up the others."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
+
+_SLOW_SECONDS = 2
 
 
 class _Task(NamedTuple):
@@ -19,7 +22,8 @@ class _Task(NamedTuple):
 class FairQueue:
     """A pool of threads in which files take turns.
 
-    A page has one job running at a time, and a file leaves one thread to the others.
+    A page has one job running at a time, and a file leaves one thread to the others. That spare thread works
+    only while all the others are slow, since a further worker process takes much memory.
     """
 
     def __init__(self, threads: int) -> None:
@@ -27,6 +31,7 @@ class FairQueue:
         self._waiting: dict[str, deque[_Task]] = {}
         self._running: list[_Task] = []
         self._lock = threading.Lock()
+        self._cores, self._last_start = threading.Semaphore(threads - 1), 0.0
 
     def submit(self, file: str, page: int, job: Callable[[], T]) -> Future[T]:
         task = _Task(file, page, job, Future())
@@ -63,11 +68,16 @@ class FairQueue:
         return None
 
     def _run(self, task: _Task) -> None:
+        patience = max(0, self._last_start + _SLOW_SECONDS - time.monotonic())
+        if has_core := self._cores.acquire(timeout=patience):
+            self._last_start = time.monotonic()
         try:
             task.future.set_result(task.job())
         except Exception as error:
             task.future.set_exception(error)
         finally:
+            if has_core:
+                self._cores.release()
             with self._lock:
                 self._running.remove(task)
                 self._start_some()

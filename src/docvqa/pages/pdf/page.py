@@ -144,7 +144,7 @@ def _draw(page: Any, page_size: Size, box: Box, size: Size) -> Image.Image:
     return image if image.size == size else image.resize(size)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=1)
 def _whole(page: Any, size: Size) -> Image.Image:
     """Draws a whole page, and keeps it for the preview that follows a look."""
     return pdfium.draw(page, size, (0, 0, *size))

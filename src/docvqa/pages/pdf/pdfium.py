@@ -21,8 +21,9 @@ from docvqa.pages.pdf.problems import is_undecodable_scan, stand_in
 from docvqa.pages.rasters import Rect
 
 PIXELS_PER_POINT = 2
-_OPEN_FILES = 8
-OPEN_PAGES = 4
+# An open file keeps all that was parsed of it, and an open page its decoded pictures.
+_OPEN_FILES = 2
+OPEN_PAGES = 2
 _MAX_POINTS = 8192
 _MARGIN = 4
 _MOST_SHAPES = 50_000

@@ -86,10 +86,13 @@ class PdfWorker:
 
 
 class PdfPool:
-    """Up to `size` workers, each started when all the others are busy. `run` blocks, and is thread-safe."""
+    """Up to `size` workers, each started when all the others are busy. `run` blocks, and is thread-safe.
+
+    The last of them is a spare, and one ends when they are no longer all in use.
+    """
 
     def __init__(self, size: int, seconds: float, megabytes: float) -> None:
-        self._seconds, self._megabytes = seconds, megabytes
+        self._size, self._seconds, self._megabytes = size, seconds, megabytes
         self._slots, self._lock = threading.Semaphore(size), threading.Lock()
         self._idle: list[PdfWorker] = []
         self._busy: set[PdfWorker] = set()
@@ -154,6 +157,8 @@ class PdfPool:
                     self._idle.insert(0, worker)
                 else:
                     worker.close()
+                if len(self._idle) > 1 and len(self._idle) + len(self._busy) >= self._size:
+                    self._idle.pop().close()
 
     def _take(self, place: PdfTarget, fresh: bool) -> PdfWorker:
         def familiarity(worker: PdfWorker) -> tuple[bool, bool]:

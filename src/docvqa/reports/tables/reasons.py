@@ -1,9 +1,9 @@
 """Tables that say why: where the misses looked, what the crops were worth, and how the turns were spent."""
 
+import math
+import statistics
 from collections import Counter
 from collections.abc import Sequence
-
-import numpy as np
 
 from docvqa.reports.cells import ABSENT, Cell, Line, Table, gap_cells, number, points, share, text
 from docvqa.reports.misses import REASONS, miss_in
@@ -155,7 +155,7 @@ def _rate(key: str, events: Sequence[bool]) -> Cell:
 def _spread(name: str, counts: Sequence[int]) -> dict[str, Cell]:
     if not counts:
         return {name: Cell(ABSENT)}
-    mean, median, most = float(np.mean(counts)), float(np.median(counts)), max(counts)
-    high = int(np.percentile(counts, 90, method="inverted_cdf"))
+    mean, median, most = statistics.fmean(counts), float(statistics.median(counts)), max(counts)
+    high = sorted(counts)[math.ceil(9 * len(counts) / 10) - 1]
     data = {f"{name}_mean": mean, f"{name}_median": median, f"{name}_p90": high, f"{name}_max": most}
     return {name: Cell(f"{mean:.1f} ({median:g}, {high}, {most})", data)}
