@@ -188,7 +188,7 @@ def test_the_script_reads_format_1_and_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", ROOT / "scripts/report.py", ROOT / "tests/runs/fixtures"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "rvlm" in done.stdout and "numpy" in imported
+    assert "rvlm" in done.stdout and "pydantic" in imported
     assert not imported & {"matplotlib", "hydra", "litellm"}
 
 
