@@ -4,6 +4,7 @@ A block is a paragraph (or a part of a long one), a table row or a label that st
 Distances are counted in line heights, so the scale of the page does not matter.
 """
 
+import pickle
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -53,25 +54,23 @@ class Piece(NamedTuple):
 
 
 PlainPiece = tuple[str, Sequence[float], int, bool]
-"""A piece as a bare tuple, which is several times cheaper to make and to send from a PDF worker."""
+"""A piece as a bare tuple, which is several times cheaper to make."""
 
 
-@dataclass(frozen=True)
 class Pieces(Sequence[Piece]):
-    """Plain pieces, each of which becomes a `Piece` when it is asked for."""
+    """Pieces that stay packed until they are asked for, which those of most pages never are."""
 
-    plain: Sequence[PlainPiece]
+    def __init__(self, plain: Sequence[PlainPiece]) -> None:
+        self._count, self._packed = len(plain), pickle.dumps(plain)
 
     def __len__(self) -> int:
-        return len(self.plain)
+        return self._count
 
     def __iter__(self) -> Iterator[Piece]:
-        return (Piece(text, Box(*box), turns, slanted) for text, box, turns, slanted in self.plain)
+        return (Piece(text, Box(*box), *rest) for text, box, *rest in pickle.loads(self._packed))
 
     def __getitem__(self, index: Any) -> Any:
-        return (
-            Pieces(self.plain[index]) if isinstance(index, slice) else next(iter(Pieces([self.plain[index]])))
-        )
+        return list(self)[index]
 
 
 class EmbeddedImage(NamedTuple):

@@ -15,7 +15,6 @@ from docvqa.core.events import Look, Prompt
 from docvqa.core.models import total_of
 from docvqa.core.questions import Sample
 from docvqa.pages import FileDocument, PageStore
-from docvqa.reports.caveats import as_sentences, trouble_in
 from docvqa.reports.evidence import evidence_of
 from docvqa.scoring import Scorer
 from docvqa.scoring.voting import tally
@@ -65,6 +64,9 @@ async def answer_from(trials: Sequence[Record], sample: Sample, rule: Scorer, co
     record = next(trial for trial in trials if trial.answer == ranked[0].answer)
     spent = total_of(trial.total for trial in trials)
     omissions = await _omissions(record, sample.document, config)
+    # It loads numpy, which a runtime does not need to start.
+    from docvqa.reports.caveats import as_sentences, trouble_in
+
     return Asked(
         answer=ranked[0].answer,
         evidence=() if ranked[0].abstains else _evidence(record),

@@ -55,7 +55,7 @@ def with_strikes(
             and after in parts
             and abs(boxes[before, 1] - boxes[after, 1]) < heights[after, 0] / 2
         )
-        is_close = is_level and boxes[after, 0] - boxes[before, 2] < heights[after, 0] / 2
+        is_close = is_level and boxes[after, 0] - boxes[before, 2] < heights[after, 0]
         return bool(is_close and parts[before][-1][0] and parts[after][0][0])
 
     for n, own in parts.items():

@@ -3,6 +3,7 @@
 import ctypes
 import hashlib
 from contextlib import closing
+from itertools import compress
 from typing import Any
 
 import pypdfium2.raw as raw
@@ -43,12 +44,15 @@ def text_layer(loaded: Any, index: int, size: Size) -> Layer:
         images = [EmbeddedImage(_digest(item), box) for item, box in drawing.images()]
     invisible = [words.pieces[n] for n in unseen]
     invisible = invisible if _is_writing(invisible) else []
-    flagged = list(zip(shown + added, unmapped, strict=True))
-    doubted = [piece for piece, is_unmapped in flagged if is_unmapped]
-    doubted = doubted if _is_writing(doubted) else []
+    shown = shown + added
+    doubted = list(compress(shown, unmapped))
+    if _is_writing(doubted):
+        shown = [piece for piece, is_unmapped in zip(shown, unmapped, strict=True) if not is_unmapped]
+    else:
+        doubted = []
     return Layer(
         blocks=blocks_of(marked + added + invisible, rules) + annotations.notes,
-        shown=Pieces([piece for piece, is_unmapped in flagged if not (doubted and is_unmapped)]),
+        shown=Pieces(shown),
         unmapped=Pieces(doubted),
         invisible=Pieces(invisible),
         notes=annotations.notes,
