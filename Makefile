@@ -5,7 +5,7 @@ DEMO := demo-$(shell date +%Y%m%d-%H%M%S)
 # uv installs no bytecode, so with this set every process would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench closed-loop demo install soak test test-real test-all test-retrievers lint format prompts uv
+.PHONY: bench closed-loop demo install soak test test-real test-all test-lowest test-retrievers test-vllm lint format prompts uv
 
 demo: uv
 	$(RUN) --extra embedded docvqa eval experiment=demo run_id=$(DEMO)/repl
@@ -50,6 +50,20 @@ test-retrievers: $(SERVERS)/infinity/bin/infinity_emb $(SERVERS)/vllm/bin/vllm |
 		$(RUN) hf download $$model --include '*.json' --include '*.txt' --include '*.model' --include model.safetensors || exit; \
 	done
 	RETRIEVER_ENVIRONMENTS=$(SERVERS) $(RUN) pytest tests/retrieval/test_real_servers.py
+
+# Every shipped vLLM config and every solver against vLLM's real front end, which needs no GPU: 9 GB.
+test-vllm: $(SERVERS)/vllm/bin/vllm | uv
+	$(RUN) hf download HuggingFaceTB/SmolVLM-256M-Instruct --include '*.json' --include '*.txt'
+	VLLM_PROGRAM=$< $(RUN) pytest tests/models/test_real_vllm.py
+
+# The quick suite and OCR, on the lowest version of each dependency that pyproject.toml allows.
+LOWEST ?= .ci/tools/lowest
+test-lowest: uv
+	$(UV) venv --clear --python 3.11 $(LOWEST)
+	$(UV) pip install --no-config --python $(LOWEST) --resolution lowest-direct --compile-bytecode \
+		--editable '.[mcp,s3,slurm,traces,vertex]' --group dev
+	$(LOWEST)/bin/pytest -n auto --maxprocesses 4 --dist worksteal -m "not real"
+	$(LOWEST)/bin/pytest -m real tests/text/test_ocr.py tests/runs/test_traces.py
 
 $(SERVERS)/infinity/bin/infinity_emb: | uv
 	$(UV) venv --allow-existing --python 3.11 $(SERVERS)/infinity

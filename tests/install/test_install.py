@@ -1,4 +1,4 @@
-"""The package as users get it: in a clean environment, outside the checkout."""
+"""The package as users get it: from plain pip, in a clean environment, outside the checkout."""
 
 import json
 import os
@@ -52,8 +52,9 @@ def shipped(home, package):
 )
 def test_the_commands_work_from_an_installation(lab, source, python):
     env = lab.folder / "env"
-    run(UV, "venv", "--quiet", "--no-project", "--python", python, env)
-    run(UV, "pip", "install", "--quiet", "--python", env, source(lab.folder), cwd=lab.folder)
+    run(python, "-m", "venv", env)
+    run(env / "bin/pip", "install", "--quiet", "--no-compile", source(lab.folder), cwd=lab.folder)
+    assert "No broken requirements" in run(env / "bin/pip", "check")
     [package] = env.glob("lib/python*/site-packages/docvqa")
     assert not (package.parent / "torch").exists()
     assert shipped(package, package) == shipped(ROOT, ROOT / "src/docvqa")

@@ -2,15 +2,17 @@
 
 import asyncio
 import itertools
+import json
 import socket
 import threading
 from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 from PIL import Image
 
 import docvqa
-from docvqa.core.errors import RequestRejected
+from docvqa.core.errors import ContextOverflow, RequestRejected
 from docvqa.core.messages import assistant, system, user
 from docvqa.core.models import Request
 from docvqa.pages import encode_image
@@ -18,7 +20,7 @@ from tests.models.chat import ask, square
 from tests.models.shipped import shipped
 from tests.models.test_providers import KEY, gemini_says, settings, use  # noqa: F401
 from tests.support.lab import EYES, agent, answer_at_once, code, write_pdf
-from tests.support.server import Fail, Raw, Say, completion
+from tests.support.server import Fail, Raw, Say, completion, in_turn
 
 # ruff: noqa: F811
 GEMMA = {"max_soft_tokens": 1120}
@@ -200,3 +202,118 @@ def test_a_model_needs_no_config_file_and_one_address_serves_both_roles(lab, mon
     given = {"lm.api_base": lab.server.url}
     assert docvqa.ask("page.png", "Colour?", lm=f"sglang/org/{EYES}", settings=given).answer == "red"
     assert shipped("vlm", "gemma-4-e4b-vllm-local").extra_body == {"mm_processor_kwargs": GEMMA}
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "Request decoded media exceeds VLLM_MAX_MEDIA_REQUEST_DECODE_BYTES=715827880 (720000000 bytes).",
+        "The decoder prompt contains a(n) image item with 16384 embedding tokens, which exceeds the "
+        "pre-allocated encoder cache size 8192.",
+        "The prompt's multimodal items need 9000 encoder cache tokens, more than the encoder cache size of",
+        "This model's maximum context length is 8192 tokens. However, your prompt contains 9000 input tokens",
+    ],
+)
+async def test_vllms_limits_are_overflows(use, server, said):
+    server.respond = lambda request: Fail(400, said)
+    with pytest.raises(ContextOverflow):
+        await use("qwen-3_5-27b-vllm-local", role="vlm").complete(ask())
+
+
+def test_without_vllms_flag_a_gemma_run_stops_at_once_and_names_it(lab):
+    lab.numbered_questions(5)
+    said = "Per-request mm_processor_kwargs are disabled. Start the server with --trust-request-mm-kwargs"
+    gemma = ("lm=gemma-4-31b-vllm-local", "max_concurrency=1")
+    stop = lab.run(*gemma, respond=lambda request: Fail(400, said)).stop
+    assert (stop.cause, len(lab.server.requests)) == (
+        "setup",
+        1,
+    ) and "--trust-request-mm-kwargs" in stop.message
+
+
+def test_a_reply_that_a_full_context_cut_short_is_an_overflow(lab):
+    def last(request):
+        full = Say("I will", finish_reason="length", prompt_tokens=32_700, completion_tokens=68)
+        return code("SUBMIT('red')") if "left out to save room" in request.text else full
+
+    record = lab.solve(agent(code("print(1)"), last))
+    assert (record.answer, record.turns, record.trouble.cut_off) == ("red", 2, 0)
+
+
+@pytest.mark.parametrize("lm", ["qwen-3_5-27b-vllm-local", "gemma-4-31b-vllm-local"])
+@pytest.mark.parametrize("context", [262_144, 8192])
+def test_a_reasoner_that_repeats_itself_has_a_turn_cut_off(lab, lm, context):
+    def repeat(request):
+        written = min(request.body["max_tokens"], context - 2000)
+        return Say("again " * 9, finish_reason="length", prompt_tokens=2000, completion_tokens=written)
+
+    record = lab.solve(agent(repeat, code("SUBMIT('red')")), f"lm={lm}")
+    assert (record.answer, record.trouble.cut_off) == ("red", 1)
+
+
+@pytest.mark.parametrize("name", ["gpt-5_2-openai", "custom-azure"])
+async def test_gpt_thinks_when_thinking_is_switched_on(use, server, name):
+    model = use(name, f"api_key={KEY}", *(["model=azure/gpt-5.2"] if "azure" in name else []))
+    await model.complete(ask(thinking=True))
+    await model.complete(ask())
+    assert [request.body.get("reasoning_effort") for request in server.requests] == ["medium", None]
+
+
+def test_gpt_6_gets_its_reasoning_back_with_the_results_of_its_calls(lab):
+    thought = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "sealed"}
+    arguments = json.dumps({"image": "page_0", "box": [0, 0, 500, 500]})
+    call = {"type": "function_call", "id": "fc_1", "call_id": "c1", "name": "crop", "arguments": arguments}
+
+    def says(text, phase):
+        content = [{"type": "output_text", "text": text, "annotations": []}]
+        head = {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed"}
+        return head | {"content": content, "phase": phase}
+
+    def responds(*output):
+        usage = {"input_tokens": 9, "output_tokens": 5, "total_tokens": 14}
+        head = {"id": "resp_1", "object": "response", "created_at": 1, "model": "gpt-6.2-sol"}
+        return Raw(head | {"status": "completed", "output": list(output), "usage": usage})
+
+    replies = (
+        responds(thought, says("Closer.", "commentary"), call),
+        responds(says("FINAL ANSWER: red", "final_answer")),
+    )
+    gpt = ("lm=gpt-6_2-sol-openai", "lm.model=openai/gpt-6.2-sol", f"lm.api_key={KEY}", "lm.retry_seconds=0")
+    # litellm takes the Responses route by itself at OpenAI, and at another address only with an effort.
+    gpt += ("lm.reasoning_effort=medium",)
+    assert lab.solve(in_turn(*replies), "solver=crop_react", *gpt).answer == "red"
+    assert lab.server.requests[1].path == "/v1/responses"
+    items = lab.server.requests[1].body["input"]
+    after = items[items.index(thought) + 1 :]
+    assert [item["type"] for item in after[:3]] == ["message", "function_call", "function_call_output"]
+    assert after[0]["phase"] == "commentary"
+
+
+async def test_bedrock_is_not_sent_over_20_images_in_a_message(use, server, monkeypatch):
+    monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", KEY)
+    monkeypatch.setenv("AWS_REGION_NAME", "us-east-1")
+    usage = {"inputTokens": 1000, "outputTokens": 10, "totalTokens": 1010}
+    output = {"message": {"role": "assistant", "content": [{"text": "A"}]}}
+    server.respond = lambda request: Raw({"output": output, "stopReason": "end_turn", "usage": usage})
+    model, twenty, one = use("claude-sonnet-5_5-bedrock"), user(*[square("red")] * 20), user(square("red"))
+    await model.complete(Request([twenty, assistant("More."), one]))
+    with pytest.raises(ContextOverflow, match="20 images in a message, and this one has 21"):
+        await model.complete(Request([twenty, one]))
+    assert len(server.requests) == 1
+
+
+async def test_under_ones_own_prices_a_cache_write_costs_a_quarter_more(use, server):
+    reply = claude_says(SimpleNamespace(model="claude"))
+    reply.body["usage"]["cache_creation_input_tokens"] = 2000
+    server.respond = lambda request: reply
+    prices = ("input_price=4", "cached_input_price=1", "output_price=10")
+    usage = (await use("claude-sonnet-5_5-anthropic", f"api_key={KEY}", *prices).complete(ask())).usage
+    assert usage.cost == pytest.approx((10 * 4 + 2000 * 5 + 990 * 1 + 5 * 10) / 1e6)
+
+
+async def test_a_server_without_room_for_the_fallback_limit_is_asked_without_it(use, server):
+    refusal = Fail(400, "maximum context length is 8192 tokens. However, you requested 16384 output tokens")
+    server.respond = lambda request: refusal if "max_tokens" in request.body else "Yes"
+    assert (await use("qwen-3_5-27b-vllm-local").complete(ask())).first.text == "Yes"
+    with pytest.raises(docvqa.DocvqaError, match=r"lower lm\.max_tokens"):
+        await use("qwen-3_5-27b-vllm-local", "max_tokens=16384").complete(ask())

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
@@ -201,6 +202,31 @@ def test_sharegpt_turns_alternate_and_only_images_are_placeholders(lab):
     assert [turn["from"] for turn in turns] == ["system", "human", "function_call", "observation", "gpt"]
     assert [turn["value"].count("<image>") for turn in turns] == [0, 1, 0, 2, 0] and len(row["images"]) == 3
     assert "<video>" not in turns[1]["value"]
+
+
+@pytest.mark.parametrize(
+    ("solver", "options", "rows", "masked"),
+    [
+        ("codeact_chat", (), 1, False),
+        ("codeact_chat", ("--per-turn",), 2, True),
+        ("rvlm_small", (), 2, True),
+        ("rvlm_small", ("--no-examples",), 1, False),
+    ],
+)
+def test_llama_factory_is_told_to_learn_each_reply_once_and_no_example(lab, solver, options, rows, masked):
+    replies = in_turn(code("print('word ' * 900)"), code("SUBMIT('red')"))
+    lab.run(f"solver={solver}", "ocr=text-layer", respond=replies)
+    assert len(exported(lab, "--format", "sharegpt", *options)) == rows
+    config = yaml.safe_load((lab.folder / "out/train.yaml").read_text())
+    assert config["mask_history"] is masked and config["cutoff_len"] > len(lab.server.requests[-1].text)
+
+
+def test_llama_factory_is_told_to_keep_images_whole(lab):
+    quadrants((2000, 1500)).save(lab.folder / "page.png")
+    lab.run("solver=crop_react", respond=in_turn(*CROPPING))
+    exported(lab, "--format", "sharegpt")
+    config = yaml.safe_load((lab.folder / "out/train.yaml").read_text())
+    assert config["image_max_pixels"] == 2000 * 1500 and config["cutoff_len"] > 2000 * 1500 / 28**2
 
 
 @pytest.mark.parametrize("solver", ["rvlm", "codeact_chat"])

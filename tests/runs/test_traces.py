@@ -1,5 +1,6 @@
 import base64
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -17,7 +18,8 @@ class Collector(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["content-length"]))
         self.server.posts.append((self.path, self.headers["authorization"], body))
         self.server.answering.wait()
-        self.send_response(200)
+        self.server.headers.append(dict(self.headers.items()))
+        self.send_response(self.server.status)
         self.send_header("content-length", "0")
         self.end_headers()
 
@@ -25,15 +27,22 @@ class Collector(BaseHTTPRequestHandler):
         pass
 
 
-@pytest.fixture
-def collector():
+@contextmanager
+def collecting():
     with ThreadingHTTPServer(("127.0.0.1", 0), Collector) as server:
         server.posts, server.answering = [], threading.Event()
+        server.headers, server.status = [], 200
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
         server.answering.set()
         server.shutdown()
+
+
+@pytest.fixture
+def collector():
+    with collecting() as server:
+        yield server
 
 
 def spans_of(collector):
@@ -117,3 +126,41 @@ def test_a_call_to_a_named_model_is_traced_under_its_name(lab, collector, monkey
     calls = [{a.key: a.value.string_value for a in span.attributes} for span in spans_of(collector)]
     [look] = [call for call in calls if call.get("docvqa.role") == "second"]
     assert look["gen_ai.request.model"] == "hosted_vllm/google/gemma-4-31B-it"
+
+
+def test_each_collector_gets_its_own_headers_and_a_refusal_is_said_once(lab, collector):
+    lab.numbered_questions(3)
+    lab.server.respond = lambda request: code("SUBMIT(1)")
+    with collecting() as langfuse:
+        for server in (collector, langfuse):
+            server.answering.set()
+        langfuse.status = 401
+        env = {
+            "OTEL_EXPORTER_OTLP_ENDPOINT": collector.url,
+            "OTEL_EXPORTER_OTLP_HEADERS": "x-team=team-0123456789",
+            "OTEL_SERVICE_NAME": "nightly",
+            "OTEL_RESOURCE_ATTRIBUTES": "site=cellar",
+            "OTEL_BSP_MAX_EXPORT_BATCH_SIZE": "2",
+            "LANGFUSE_HOST": langfuse.url,
+            "LANGFUSE_PUBLIC_KEY": "pk-lf-1",
+            "LANGFUSE_SECRET_KEY": "sk-lf-22222222",
+        }
+        done = lab.eval(env=env)
+
+    def credentials(server):
+        return {name.lower() for headers in server.headers for name in headers} & {"x-team", "authorization"}
+
+    assert (credentials(collector), credentials(langfuse)) == ({"x-team"}, {"authorization"})
+    [warning] = [line for line in done.stderr.splitlines() if "are lost" in line]
+    assert len(langfuse.posts) > 1 and "langfuse" in warning and "401" in warning and done.returncode == 0
+    assert b"nightly" in collector.posts[0][2] and b"cellar" in collector.posts[0][2]
+
+
+@pytest.mark.parametrize(
+    "setting", ["OTEL_TRACES_EXPORTER=none", "OTEL_SDK_DISABLED=true", "OTEL_EXPORTER_OTLP_PROTOCOL=grpc"]
+)
+def test_the_standard_switches_are_obeyed(lab, collector, monkeypatch, setting):
+    collector.answering.set()
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url)
+    monkeypatch.setenv(*setting.split("="))
+    assert lab.solve(SCRIPT).answer == "red" and not collector.posts

@@ -168,8 +168,12 @@ def test_each_runtime_reads_a_scan_and_imports_no_telemetry(lab, runtime):
     assert f" {runtime}\n" in done.stderr and "openvino_telemetry." not in done.stderr
 
 
-def test_cuda_is_refused_where_it_would_fall_back_on_the_cpu(monkeypatch):
-    monkeypatch.setattr(quiet_onnxruntime(), "get_available_providers", lambda: ["CPUExecutionProvider"])
+@pytest.mark.filterwarnings("ignore:Specified provider")
+@pytest.mark.parametrize("offered", [[], ["CUDAExecutionProvider"]], ids=["onnxruntime", "onnxruntime-gpu"])
+def test_cuda_is_refused_where_it_would_fall_back_on_the_cpu(monkeypatch, offered):
+    monkeypatch.setattr(
+        quiet_onnxruntime(), "get_available_providers", lambda: [*offered, "CPUExecutionProvider"]
+    )
     with pytest.raises(SetupError, match="needs a GPU and onnxruntime-gpu"):
         Auto(runtime="cuda").check()
 

@@ -34,10 +34,10 @@ def listens(port):
 
 
 @contextmanager
-def serving(command, port, **options):
+def serving(command, port, seconds=120, **options):
     process = subprocess.Popen(list(map(str, command)), **options)
     try:
-        wait_until(lambda: process.poll() is not None or listens(port))
+        wait_until(lambda: process.poll() is not None or listens(port), seconds)
         assert process.poll() is None, f"{command[0]} ended at once"
         yield process
     finally:

@@ -1,6 +1,9 @@
 import asyncio
+import contextlib
 import gc
 import json
+import subprocess
+import sys
 
 import psutil
 import pytest
@@ -111,3 +114,72 @@ async def test_rollouts_are_saved_as_a_run_that_is_never_pooled_with_the_configs
     assert [(row["trial"], row["score"]) for row in saved] == [(1, 1), (2, 0), (3, 1)] and saved.complete
     assert len(rows_of([lab.saved(), lab.saved("rollouts")])) == 2
     assert lab.command("view", saved.path, "--html", "rollouts.html").returncode == 0
+
+
+async def test_the_address_of_the_reasoner_serves_the_vision_model(lab):
+    lab.server.respond = lambda request: "red"
+    settings = {"data.path": "questions.jsonl", "lm.api_base": lab.server.url, "vlm.retry_seconds": 0}
+    with contextlib.chdir(lab.folder):
+        async with docvqa.Env(data="local", lm="qwen-3_5-9b-vllm-local", settings=settings) as env:
+            await (await env.reset("q")).step(LOOK)
+    assert [request.model for request in lab.server.requests] == ["Qwen/Qwen3.5-9B"]
+
+
+RANK = """
+import asyncio, json, sys, docvqa
+
+async def main():
+    async with docvqa.Env(**json.loads(sys.argv[1])) as env:
+        rollouts = [await env.reset("q") for _ in range(3)]
+        print("open", flush=True)
+        input()
+        for rollout in rollouts:
+            await rollout.step(f"FINAL ANSWER: {sys.argv[2]}")
+
+asyncio.run(main())
+"""
+
+
+def test_two_processes_share_a_run(lab):
+    settings = dict(override.split("=", 1) for override in lab.overrides())
+    arguments = {"data": settings.pop("data"), "solver": "crop_react", "settings": settings}
+    command = [sys.executable, "-c", RANK, json.dumps(arguments)]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "cwd": lab.folder}
+    with contextlib.ExitStack() as stack:
+        ranks = [stack.enter_context(subprocess.Popen([*command, one], **pipes)) for one in ("red", "blue")]
+        assert [rank.stdout.readline() for rank in ranks] == ["open\n"] * 2
+        assert "in use by another process" in lab.eval().stderr
+        for rank in ranks:
+            print(file=rank.stdin, flush=True)
+    assert [rank.returncode for rank in ranks] == [0, 0]
+    assert [row["trial"] for row in lab.rows()] == [1, 2, 3, 4, 5, 6]
+    assert sorted(row["answer"] for row in lab.rows()) == ["blue"] * 3 + ["red"] * 3
+    assert docvqa.load_run(lab.saved().path).complete
+
+
+async def test_a_rollout_says_how_to_sample_and_when_the_tools_are_closed(lab):
+    limits = ("solver.max_iterations=1", "lm.max_tokens=99", "solver.reasoning=native")
+    async with env_of(lab, *limits, solver="crop_react") as env, await env.reset("q") as rollout:
+        asked = rollout.thinking, rollout.max_tokens, rollout.temperature, rollout.tool_choice
+        assert asked == (True, 99, 0.6, "auto")
+        await rollout.step(completion(CROPPING[:1])["choices"][0]["message"])
+        assert rollout.tools and rollout.tool_choice == "none"
+
+
+async def test_a_rollout_that_is_done_has_a_reward_or_a_fault(lab):
+    lab.questions({"id": "q", "question": "What?", "answer": "red"}, {"id": "open", "question": "Why?"})
+    lab.server.respond = lambda request: Fail(401)
+    async with env_of(lab) as env:
+        slow, closed, refused, left = [await env.reset("q") for _ in range(4)]
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(slow.step(code("while True: pass")), 0.2)
+        assert slow.done and "abandoned" in slow.fault
+        await closed.aclose()
+        with pytest.raises(docvqa.DocvqaError, match="401"):
+            await refused.step(LOOK)
+        unscored = await env.reset("open")
+        await unscored.step(code("SUBMIT('so')"))
+        assert left.fault is None
+    ended = [slow, closed, refused, unscored, left]
+    assert [(one.done, one.reward, bool(one.fault)) for one in ended] == [(True, None, True)] * 5
+    assert "401" in refused.fault and "no gold" in unscored.fault

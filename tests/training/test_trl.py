@@ -40,7 +40,8 @@ def test_a_step_on_an_export_with_images(lab):
     assert has_learnt(lab.folder / "adapter")
 
 
-def test_a_grpo_step_on_env_and_the_adapter_is_evaluated_at_once(lab):
+@pytest.mark.parametrize("model", [TEXT_MODEL, VISION_MODEL])
+def test_a_grpo_step_on_env_and_the_adapter_is_evaluated_at_once(lab, model):
     (lab.folder / "parity.py").write_text(
         "import itertools\nfrom docvqa.scoring import Scorer\nturns = itertools.count()\n"
         "class Parity(Scorer):\n    def score(self, answer, item):\n        return next(turns) % 2\n"
@@ -51,14 +52,26 @@ def test_a_grpo_step_on_env_and_the_adapter_is_evaluated_at_once(lab):
     settings |= {"solver.examples": None, "solver.max_iterations": 1, "solver.task": "say"}
     settings |= {"data.scorer": "parity.Parity", "ocr": "text-layer"}
     env = {"data": settings.pop("data"), "vlm": "qwen-3_5-27b-vllm-local", "settings": settings}
-    log = train(lab, "grpo.py", "adapter", "--env", json.dumps(env), "--steps", 1, "--max-tokens", 48)
+    log = train(
+        lab,
+        "grpo.py",
+        "adapter",
+        "--env",
+        json.dumps(env),
+        "--model",
+        model,
+        "--steps",
+        1,
+        "--max-tokens",
+        48,
+    )
 
     records = [lab.saved().episodes.read(("q", trial)) for trial in (1, 2, 3, 4)]
     assert {record.turns for record in records} == {2}
     # Only the two replies count as the policy's, and not what it was told between them.
     from transformers import AutoTokenizer
 
-    encode = AutoTokenizer.from_pretrained(TEXT_MODEL).encode
+    encode = AutoTokenizer.from_pretrained(model).encode
     said = [sum(len(encode(e.raw)) + (not e.cut_off) for e in r.events if e.kind == "step") for r in records]
     counted = float(re.search(r"'completions/mean_length': '?([\d.]+)", log)[1])
     assert counted == pytest.approx(sum(said) / 4, abs=4)

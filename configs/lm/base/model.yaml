@@ -37,6 +37,7 @@ max_in_flight: 64
 rpm: null
 prompt_caching: false
 timeout: 1200
+fallback_max_tokens: null
 retry_seconds: 240
 cache: false
 

@@ -27,7 +27,7 @@ def _run_hydra(arguments: Sequence[str], command: Sequence[str]) -> None:
     collect_rarely()
     import hydra
 
-    from docvqa.cli.launching import Task, plain_launcher_errors
+    from docvqa.cli.launching import Task, plain_launcher_errors, quiet_reported_failures
     from docvqa.cli.overrides import for_hydra, hide_secrets
     from docvqa.config.compose import expand_shorthands, load_env_file, register_resolvers
     from docvqa.config.errors import plain_config_errors
@@ -36,8 +36,14 @@ def _run_hydra(arguments: Sequence[str], command: Sequence[str]) -> None:
     load_env_file()
     os.environ["HYDRA_FULL_ERROR"] = "1"
     register_resolvers()
+    quiet_reported_failures()
     hidden = hide_secrets(expand_shorthands(arguments))
     register_models(hidden)
+    if "COMP_LINE" in os.environ:
+        # Hydra composes the words before the one that it completes.
+        *words, last = os.environ["COMP_LINE"].split(" ")
+        register_models(words)
+        os.environ["COMP_LINE"] = " ".join([*expand_shorthands(words), last])
     task = Task(command, hidden, Path.cwd())
 
     sys.argv[1:] = for_hydra(hidden)

@@ -32,18 +32,8 @@ from docvqa.util.secrets import Redactor
 log = logging.getLogger(__name__)
 
 
-def run_job(config: DictConfig, command: Sequence[str], arguments: Sequence[str]) -> None:
-    """Runs one composed config, and prints its progress and its result."""
-    try:
-        _run_job(config, command, arguments)
-    except Reported as failure:
-        # `sys.exit` would end a whole sweep, while an exception makes Hydra add a line of its own.
-        if HydraConfig.get().mode == RunMode.MULTIRUN:
-            raise
-        sys.exit(failure.status)
-
-
-def _run_job(config: DictConfig, command: Sequence[str], arguments: Sequence[str]) -> None:
+def run_job(config: DictConfig, command: Sequence[str], arguments: Sequence[str]) -> float | None:
+    """Runs one composed config, prints its progress and its result, and returns its score for a sweeper."""
     hydra = HydraConfig.get()
     try:
         composed = resolved(config)
@@ -70,10 +60,10 @@ def _run_job(config: DictConfig, command: Sequence[str], arguments: Sequence[str
             print(f"{job.config.run_id} is left out, since it would repeat another job.", file=sys.stderr)
             if row:
                 row.unlink()
-            return
+            return None
         if job.config.dry_run:
             print_dry_run(job.config, redact, row)
-            return
+            return None
         with showing_progress(job.config.run_id, redact) as hooks:
             report = run_evaluation(job, hooks)
     except DocvqaError as error:
@@ -84,6 +74,11 @@ def _run_job(config: DictConfig, command: Sequence[str], arguments: Sequence[str
                 log.error("%s", error)
         raise Reported(BAD_SETUP, said) from None
     _report(report, resume, redact)
+    if report.summary.score is None and sweeping and "direction" in hydra.sweeper:
+        said = "This sweeper needs a score, and these questions have no gold answers. Choose another split."
+        print_error(said)
+        raise Reported(BAD_SETUP, said)
+    return report.summary.score
 
 
 def _log_path(composed: Mapping[str, Any]) -> Path:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.utils import JobReturn
 from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, read_write
@@ -41,28 +42,27 @@ class Task:
     folder: Path
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
 
-    def __call__(self, config: DictConfig) -> None:
+    def __call__(self, config: DictConfig) -> float | None:
         hydra = HydraConfig.get()
         launcher = hydra.launcher._target_
         if hydra.mode != RunMode.MULTIRUN or not launcher.startswith((_RAY, _SUBMITIT)):
-            self._run(config)
-            return
+            return self._run(config)
         os.chdir(self.folder)
         os.environ.update(self.variables)
         load_env_file()
         try:
             with _requeuing() if launcher.startswith(_SUBMITIT) else nullcontext():
-                self._run_elsewhere(config)
+                return self._run_elsewhere(config)
         except Reported as failure:
             failure.unseen = True
             raise
 
-    def _run(self, config: DictConfig) -> None:
+    def _run(self, config: DictConfig) -> float | None:
         from docvqa.cli.job import run_job
 
-        run_job(config, self.command, self.arguments)
+        return run_job(config, self.command, self.arguments)
 
-    def _run_elsewhere(self, config: DictConfig) -> None:
+    def _run_elsewhere(self, config: DictConfig) -> float | None:
         """Runs a launched job, and turns every failure into `Reported`.
 
         Launchers take any ending but an exception for a lost job, and stop waiting for the others.
@@ -70,7 +70,7 @@ class Task:
         # Both launchers have a handler of their own, and submitit's ignores the signal.
         earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
-            self._run(config)
+            return self._run(config)
         except Reported:
             raise
         except KeyboardInterrupt as stop:
@@ -125,6 +125,7 @@ class BeforeLaunch(Callback):
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         _redact(config)
+        _maximise(config)
         launcher, folder = config.hydra.launcher, Path(config.hydra.sweep.dir)
         # Before Hydra makes it for anyone to read: a launcher keeps its jobs' output there.
         # Hydra would make a warning of an error here, and then meets that error itself.
@@ -148,6 +149,14 @@ class BeforeLaunch(Callback):
                 sys.exit(BAD_SETUP)
 
 
+def _maximise(config: DictConfig) -> None:
+    """Has an optimising sweeper seek the highest score. Optuna's would by default seek the lowest."""
+    is_chosen = any("hydra.sweeper.direction=" in override for override in config.hydra.overrides.hydra)
+    if "direction" in config.hydra.sweeper and not is_chosen:
+        with read_write(config.hydra.sweeper):
+            config.hydra.sweeper.direction = "maximize"
+
+
 def _redact(config: DictConfig) -> None:
     """Removes secrets from the sweep's config, which Hydra saves and submitit pickles.
 
@@ -159,6 +168,21 @@ def _redact(config: DictConfig) -> None:
         for key, node in written.items():
             if key != "hydra" and isinstance(node, dict):
                 config[key] = redact.config(node)
+
+
+def quiet_reported_failures() -> None:
+    """Keeps Hydra from adding "Error executing job" to a failure that the job has explained.
+
+    Hydra writes that line wherever a failed job's value is read, and has no setting for it.
+    """
+    original = vars(JobReturn)["return_value"]
+
+    def value(job: JobReturn) -> Any:
+        if isinstance(job._return_value, Reported):
+            raise job._return_value
+        return original.fget(job)
+
+    JobReturn.return_value = original.getter(value)  # type: ignore[method-assign]
 
 
 @contextmanager

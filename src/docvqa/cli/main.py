@@ -1,5 +1,6 @@
 """The `docvqa` command."""
 
+import os
 import sys
 from collections.abc import Container
 from importlib import import_module
@@ -61,12 +62,29 @@ def application(loaded: Container[str] = COMMANDS) -> typer.Typer:
     return app
 
 
+def _complete() -> None:
+    """Answers Hydra's completion script, which calls `docvqa -sc` whichever command is being typed."""
+    from docvqa.cli.evaluation import evaluate
+
+    if sys.argv[-1].startswith("query="):
+        typed = os.environ.get("COMP_LINE", "").lstrip().partition(" ")[2].lstrip()
+        command, space, overrides = typed.partition(" ")
+        if not space:
+            print(*(name for name in COMMANDS if name.startswith(command)), sep="\n")
+        if not space or command != "eval":
+            return
+        os.environ["COMP_LINE"] = f"docvqa {overrides}"
+    evaluate(sys.argv[1:], command=["docvqa", "eval"])
+
+
 def main() -> None:
     # Hydra reads its own arguments, which Typer would take for options.
     if sys.argv[1:2] == ["eval"]:
         from docvqa.cli.evaluation import evaluate
 
         evaluate(sys.argv[2:], command=["docvqa", "eval"])
+    elif sys.argv[1:2] == ["-sc"]:
+        _complete()
     else:
         collect_rarely()
         with reporting_failures():

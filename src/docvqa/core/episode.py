@@ -13,12 +13,11 @@ from docvqa.core.concurrency import SharedState, branches, gather_or_cancel
 from docvqa.core.documents import DocumentText, Pages
 from docvqa.core.errors import ReplyBlocked, SetupError
 from docvqa.core.events import Call, Event, Look, Purpose
+from docvqa.core.image_shares import ImageShares
 from docvqa.core.messages import ChatMessage, Message, with_images
 from docvqa.core.models import (
     RETRIEVER,
     Choice,
-    EncodedImage,
-    ImageLimits,
     Model,
     Options,
     Reply,
@@ -72,6 +71,7 @@ class Episode:
     shown: set[tuple[Role, Picture]] = field(default_factory=set)
     """What each model has been sent, and what therefore costs no further look."""
     named_pictures: dict[str, Picture] = field(default_factory=dict)
+    image_shares: dict[Role, ImageShares] = field(default_factory=dict)
     child_numbers: Iterator[int] = field(default_factory=lambda: itertools.count(1))
     replies: CachedReplies | None = None
     requests: RequestLog = field(default_factory=RequestLog)
@@ -84,6 +84,9 @@ class Episode:
                 "Correct the name, or add it to `uses`."
             )
         return self.models[role]
+
+    def images_for(self, role: Role) -> ImageShares:
+        return self.image_shares.setdefault(role, ImageShares(self.pages, self.model(role).images))
 
     def render(self, template: str, /, **variables: object) -> str:
         text = self.prompts.render(template, **variables)
@@ -134,6 +137,7 @@ class Episode:
             events=[],
             shown=set(),
             named_pictures={},
+            image_shares={},
             child_numbers=itertools.count(1),
             clipped_output="",
         )
@@ -162,12 +166,19 @@ class Episode:
 
         with self.ledger.admit(bool(pictures), len(new)) as paid_ahead:
             self.shown.update((role, picture) for picture in new)
-            request = Request(await self._encode(messages, model.images), options, self.key, pdfs)
+            even = [len(pictures)] * len(pictures)
+            shares = await self.images_for(role).for_step(messages) if purpose == Purpose.STEP else even
+            images = await gather_or_cancel(
+                map(self.pages.encode, pictures, map(model.images.for_each_of, shares))
+            )
+            request = Request(with_images(messages, images), options, self.key, pdfs)
             cached = self.replies
             reply = await (cached.complete(self, role, request) if cached else model.complete(request))
         self.ledger.charge(role, reply)
 
-        self._record_call(role, purpose, messages, request, reply, record_looks)
+        self._record_call(
+            role, purpose, messages, request, reply, record_looks, () if shares == even else shares
+        )
         if record_looks and pictures:
             # An agent's step holds its earlier images again, and they are no further looks.
             asked_about = messages[-1].images if paid_ahead or purpose != Purpose.STEP else []
@@ -201,6 +212,7 @@ class Episode:
         request: Request,
         reply: Reply,
         record_looks: bool,
+        shares: Sequence[int],
     ) -> None:
         """Records a call, without the tools and the reply where a prompt, a step or a look holds them."""
         first, tools = reply.first, tuple(request.options.tools)
@@ -222,13 +234,6 @@ class Episode:
                 images=tuple(image.digest for message in request.messages for image in message.images),
                 model=reply.model,
                 pdfs=len(request.pdfs),
+                shares=tuple(shares),
             )
         )
-
-    async def _encode(
-        self, messages: Sequence[Message], limits: ImageLimits
-    ) -> list[ChatMessage[EncodedImage]]:
-        pictures = [picture for message in messages for picture in message.images]
-        limits = limits.for_each_of(len(pictures))
-        images = await gather_or_cancel(self.pages.encode(picture, limits) for picture in pictures)
-        return with_images(messages, images)

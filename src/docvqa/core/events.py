@@ -109,6 +109,7 @@ class Call(_Event):
     `RequestLog` unpacks `request`. `tools` is None if they are those of the agent's prompt, and `reply` is
     None if a step or a look holds it. `images` are the content digests of the request's images, as sent.
     `model` is the name that the server gave in its reply. `pdfs` counts the files that went with it.
+    `shares` are the images' parts of `max_request_bytes`, where they did not divide it evenly.
     """
 
     kind: Literal["call"] = "call"
@@ -124,6 +125,11 @@ class Call(_Event):
     images: tuple[str, ...] = ()
     model: str = ""
     pdfs: int = 0
+    shares: tuple[int, ...] = ()
+
+    @property
+    def image_shares(self) -> tuple[int, ...]:
+        return self.shares or (len(self.images),) * len(self.images)
 
     @property
     def spent(self) -> Usage:

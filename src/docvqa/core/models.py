@@ -33,11 +33,16 @@ class ImageLimits(Settings):
     max_bytes: PositiveInt | None = None
     max_request_bytes: PositiveInt | None = None
 
+    @property
+    def image_bytes(self) -> float | None:
+        """The most that a request's images may take together, before base64."""
+        return self.max_request_bytes and self.max_request_bytes / _BASE64_GROWTH
+
     def for_each_of(self, count: int) -> "ImageLimits":
         """Returns the limits of one image in a request that holds `count`."""
-        if not count or not self.max_request_bytes:
+        if not count or not self.image_bytes:
             return self
-        share = int(self.max_request_bytes / _BASE64_GROWTH / count)
+        share = int(self.image_bytes / count)
         return self.model_copy(update={"max_bytes": min(share, self.max_bytes or share)})
 
 
@@ -63,7 +68,8 @@ class EncodedImage:
 class Usage:
     """The calls, tokens and money that were spent.
 
-    Cached and reasoning tokens are part of the input and output. `cost` is in USD; None is unknown.
+    Tokens read from or written to the provider's cache are part of the input, and reasoning tokens of the
+    output. `cost` is in USD; None is unknown.
     """
 
     calls: int = 0
@@ -72,6 +78,7 @@ class Usage:
     cached_tokens: int = 0
     reasoning_tokens: int = 0
     cost: float | None = None
+    cache_write_tokens: int = 0
 
     @property
     def tokens(self) -> int:
@@ -82,7 +89,7 @@ class Usage:
 
 
 def total_of(usages: Iterable[Usage]) -> Usage:
-    calls = inputs = outputs = cached = reasoning = 0
+    calls = inputs = outputs = cached = reasoning = written = 0
     cost = None
     for usage in usages:
         calls += usage.calls
@@ -90,9 +97,10 @@ def total_of(usages: Iterable[Usage]) -> Usage:
         outputs += usage.output_tokens
         cached += usage.cached_tokens
         reasoning += usage.reasoning_tokens
+        written += usage.cache_write_tokens
         if usage.cost is not None:
             cost = (cost or 0) + usage.cost
-    return Usage(calls, inputs, outputs, cached, reasoning, cost)
+    return Usage(calls, inputs, outputs, cached, reasoning, cost, written)
 
 
 @dataclass(frozen=True)

@@ -75,14 +75,14 @@ class RequestLog:
 
 
 def sent_images(events: Iterable[Event]) -> dict[tuple[Picture, Role], tuple[str, int]]:
-    """Maps a picture and a model to the digest that was first sent, and the images in that request."""
+    """Maps a picture and a model to the digest that was first sent, and its share of that request."""
     log, sent = RequestLog(), dict[tuple[Picture, Role], tuple[str, int]]()
     for event in events:
         log.add(event)
         if isinstance(event, Call) and event.images:
             pictures = (picture for message in log.unpack(event) for picture in message.images)
-            for picture, digest in zip(pictures, event.images, strict=False):
-                sent.setdefault((picture, event.role), (digest, len(event.images)))
+            for picture, digest, share in zip(pictures, event.images, event.image_shares, strict=False):
+                sent.setdefault((picture, event.role), (digest, share))
     return sent
 
 

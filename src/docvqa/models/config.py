@@ -22,6 +22,8 @@ from docvqa.util.secrets import secrets_in_urls
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh"]
 # Replies are read, and requests counted, on the assumption that these are ours.
 _OWN_FIELDS = {"model", "messages", "stream", "n", "tools"}
+# What Anthropic, Bedrock and OpenAI add to the price of an input token that they write to their cache.
+_CACHE_WRITE_SURCHARGE = 0.25
 
 
 class ModelConfig(Settings):
@@ -40,6 +42,7 @@ class ModelConfig(Settings):
             "image_links",
             "max_in_flight",
             "timeout",
+            "fallback_max_tokens",
             "retry_seconds",
             "input_price",
             "cached_input_price",
@@ -78,6 +81,8 @@ class ModelConfig(Settings):
     rpm: PositiveFloat | None = None
     prompt_caching: bool = False
     timeout: PositiveFloat = 1200
+    fallback_max_tokens: PositiveInt | None = None
+    """Sent where `max_tokens` is None, so that a reply which would run into the timeout is cut off."""
     retry_seconds: NonNegativeFloat = 240
     cache: bool = False
 
@@ -101,6 +106,9 @@ class ModelConfig(Settings):
     def thinks(self, options: Options) -> bool | None:
         return self.enable_thinking if options.thinking is None else options.thinking
 
+    def max_tokens_for(self, options: Options) -> int | None:
+        return options.max_tokens or self.max_tokens or self.fallback_max_tokens
+
     def temperature_for(self, options: Options) -> float | None:
         if options.temperature is None or not self.supports_temperature:
             return self.temperature
@@ -113,8 +121,12 @@ class ModelConfig(Settings):
         if not usage.tokens and (self.input_price or self.output_price):
             return usage
         cached_price = self.input_price if self.cached_input_price is None else self.cached_input_price
-        fresh = (usage.input_tokens - usage.cached_tokens) * self.input_price
-        cost = fresh + usage.cached_tokens * cached_price + usage.output_tokens * self.output_price
+        fresh = usage.input_tokens - usage.cached_tokens + usage.cache_write_tokens * _CACHE_WRITE_SURCHARGE
+        cost = (
+            fresh * self.input_price
+            + usage.cached_tokens * cached_price
+            + usage.output_tokens * self.output_price
+        )
         return replace(usage, cost=cost / 1e6)
 
     @field_validator("model")

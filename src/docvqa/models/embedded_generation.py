@@ -54,7 +54,7 @@ class Generator:
         length = inputs["input_ids"].shape[1]
         if self._context and length >= self._context:
             raise ContextOverflow(f"{config.model} takes {self._context} tokens, and was sent {length}.")
-        budget = options.max_tokens or config.max_tokens or DEFAULT_MAX_TOKENS
+        budget = config.max_tokens_for(options) or DEFAULT_MAX_TOKENS
         budget = min(budget, self._context - length) if self._context else budget
         sampling = _sampling(config, options)
         # Greedy choices are all alike, so one is generated.

@@ -52,6 +52,7 @@ FAULTS = (
     Fault("overflow", r"exceeds the context window|input tokens exceed the configured limit"),  # OpenAI
     Fault("overflow", r"longer than the maximum model length|context length is only"),  # vLLM
     Fault("overflow", r"too long to fit into the model|at most [1-9]\d* image"),  # vLLM
+    Fault("overflow", r"encoder cache size|VLLM_MAX_MEDIA_|VLLM_MAX_IMAGE_PIXELS"),  # vLLM
     Fault(
         "overflow", r"longer than the model's context length|image count \d+ exceeds limit [1-9]"
     ),  # SGLang
@@ -74,7 +75,7 @@ FAULTS = (
     Fault("stop", "", {*range(400), 404, 405, 407}, _MODEL),
     Fault("stop", r"not a valid model id|model_not_found|invalid model", advice=_MODEL),
     Fault("stop", r"enable-auto-tool-choice|not a multimodal model|at most 0 image"),  # vLLM
-    Fault("stop", r"cannot be greater than max_model_len"),  # vLLM
+    Fault("stop", r"cannot be greater than max_model_len|--trust-request-"),  # vLLM
     Fault("stop", r"does not support (tools|thinking)"),  # Ollama
     Fault("stop", r"user location is not supported"),  # Gemini
     Fault("reject"),

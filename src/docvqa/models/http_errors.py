@@ -16,7 +16,8 @@ MAX_BODY = 20_000
 MAX_MESSAGE = 400
 MAX_REPLY_BYTES = 32 * 2**20
 
-_CONTEXT = re.compile(r"maximum context length is (\d{1,9}) tokens")
+# A vLLM that blames the prompt alone lowers max_tokens by itself.
+_CONTEXT = re.compile(r"maximum context length is (\d{1,9}) tokens(?!\. However, your prompt)")
 _ERRORS: dict[Outcome, type[DocvqaError]] = {
     "stop": SetupError,
     "overflow": ContextOverflow,

@@ -5,7 +5,9 @@ import json
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import replace
+from itertools import groupby
 
+from docvqa.core.errors import ContextOverflow
 from docvqa.core.messages import ChatMessage, ToolCall
 from docvqa.core.models import EncodedImage, Options, Request
 from docvqa.models.chat import Json, chat_message, chat_tools, text_part
@@ -24,6 +26,7 @@ def data_url(image: EncodedImage) -> str:
 
 def standard_fields(model: ResolvedModel, request: Request, image_url: ImageUrl = data_url) -> Json:
     config, options = model.config, request.options
+    _check_images(model, request)
     messages = [_message(model, message, image_url) for message in request.messages]
     if request.pdfs:
         _attach(request.pdfs, messages[-1])
@@ -35,7 +38,7 @@ def standard_fields(model: ResolvedModel, request: Request, image_url: ImageUrl 
         "top_p": config.top_p,
         "top_k": config.top_k,
         "presence_penalty": config.presence_penalty,
-        "max_tokens": options.max_tokens or config.max_tokens,
+        "max_tokens": config.max_tokens_for(options),
     }
     if model.provider.dialect != "openrouter":
         fields["reasoning_effort"] = _effort(model, options)
@@ -48,6 +51,17 @@ def standard_fields(model: ResolvedModel, request: Request, image_url: ImageUrl 
     if options.tools and model.provider.takes_tool_choice:
         fields["tool_choice"] = "auto" if options.use_tools else "none"
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def _check_images(model: ResolvedModel, request: Request) -> None:
+    """Refuses a turn with too many images. The messages between two replies are sent as one."""
+    most = model.provider.max_images_in_turn
+    for _, turn in groupby(request.messages, lambda message: message.role == "assistant"):
+        count = sum(len(message.images) for message in turn)
+        if most and count > most:
+            raise ContextOverflow(
+                f"{model.label} takes {most} images in a message, and this one has {count}."
+            )
 
 
 def dialect_fields(model: ResolvedModel, options: Options) -> Json:

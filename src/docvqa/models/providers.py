@@ -22,6 +22,7 @@ class Provider:
     config that names no effort sends. `secret_prefixes` start the names of further variables that hold keys.
     One that `serves_many` has several models at an address of the user's. `home` is the domain of the service
     that issues its keys. `cuts_prompts` says whether it shortens an overlong prompt instead of refusing it.
+    One that `stops_at_context` ends a reply where the context is full, whatever `max_tokens` allows.
     """
 
     dialect: Literal["plain", "openrouter", "litellm"] = "litellm"
@@ -42,6 +43,8 @@ class Provider:
     effort_on: Effort | None = None
     takes_tool_choice: bool = True
     cuts_prompts: Literal["never", "sometimes", "always"] = "never"
+    stops_at_context: bool = False
+    max_images_in_turn: int | None = None
     free: bool = False
 
 
@@ -52,7 +55,14 @@ _PLAIN = Provider("plain", needs_base=True, reasoning_fields=_BOTH_NAMES, templa
 
 def _server(prefix: str, port: int) -> Provider:
     base, key, default = f"{prefix}_API_BASE", f"{prefix}_API_KEY", f"http://localhost:{port}/v1"
-    return replace(_PLAIN, base_variable=base, key_variable=key, default_base=default, adds_path=True)
+    return replace(
+        _PLAIN,
+        base_variable=base,
+        key_variable=key,
+        default_base=default,
+        adds_path=True,
+        stops_at_context=True,
+    )
 
 
 PROVIDERS = {
@@ -92,6 +102,7 @@ PROVIDERS = {
         home="openai.com",
         needs_key=True,
         reasoning_fields=(),
+        effort_on="medium",
     ),
     "openrouter": Provider(
         "openrouter",
@@ -117,6 +128,7 @@ PROVIDERS = {
         home="azure.com",
         serves_many=True,
         reasoning_fields=(),
+        effort_on="medium",
     ),
     "bedrock": Provider(
         secret_prefixes=("AWS_",),
@@ -124,6 +136,7 @@ PROVIDERS = {
         credentials="your AWS credentials, or AWS_BEARER_TOKEN_BEDROCK",
         effort_on="medium",
         takes_tool_choice=False,
+        max_images_in_turn=20,
     ),
 }
 

@@ -118,18 +118,23 @@ def _replay(fields: Json, calls: dict[str, Json]) -> str | None:
     """Returns the signed reasoning, without which a provider refuses the results of the calls."""
     if not calls:
         return None
-    message = _given(fields, "reasoning_details", "thinking_blocks")
+    message = _given(fields, "reasoning_details", "thinking_blocks", "reasoning_items")
+    # From these, litellm rebuilds the items of OpenAI's Responses in their order.
+    if order := _given(fields, "openai_responses_replay", "phase"):
+        message["provider_specific_fields"] = order
     signed = {id: _given(call, "provider_specific_fields", "extra_content") for id, call in calls.items()}
     replay = _given({"message": message, "calls": _given(signed)})
     return json.dumps(replay) if replay else None
 
 
 def _usage(usage: Json) -> Usage:
+    prompt = usage.get("prompt_tokens_details") or {}
     return Usage(
         calls=1,
         input_tokens=int(usage.get("prompt_tokens") or 0),
         output_tokens=int(usage.get("completion_tokens") or 0),
-        cached_tokens=int((usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0),
+        cached_tokens=int(prompt.get("cached_tokens") or 0),
+        cache_write_tokens=int(prompt.get("cache_write_tokens") or 0),
         reasoning_tokens=int((usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0),
         cost=_cost(usage),
     )

@@ -12,7 +12,7 @@ from typing import Protocol
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_random_exponential
 
 from docvqa.core.concurrency import gather_or_cancel
-from docvqa.core.errors import EndpointDown, ReplyBlocked, RequestRejected
+from docvqa.core.errors import ContextOverflow, EndpointDown, ReplyBlocked, RequestRejected
 from docvqa.core.messages import with_images
 from docvqa.core.models import EncodedImage, Reply, Request, RetrievalRequest, Usage, total_of
 from docvqa.models.endpoints import Endpoint, RateLimit, Replicas
@@ -20,7 +20,14 @@ from docvqa.models.http_errors import AttemptError, Unreachable, fatal_error
 from docvqa.models.providers import ResolvedModel
 from docvqa.models.replies import BLOCKED
 from docvqa.models.s3_links import ImageLinks
-from docvqa.models.truncation import Conversations, PromptCut, is_usual_cut, lengthened, too_few_for
+from docvqa.models.truncation import (
+    Conversations,
+    PromptCut,
+    filled_context,
+    is_usual_cut,
+    lengthened,
+    too_few_for,
+)
 
 log = logging.getLogger(__name__)
 
@@ -84,10 +91,16 @@ class RemoteModel:
         )
 
     async def _uncut(self, request: Request) -> Reply:
-        """Sends a request, and raises `PromptCut` if the server answered from a part of the prompt."""
+        """Sends a request, and raises `ContextOverflow` if the server cut the prompt or the reply to fit."""
         reply = await self._retried(request)
         if await self._was_cut(request, reply.usage.input_tokens):
             raise PromptCut(self._model.label, reply.usage.input_tokens)
+        max_tokens = self._model.config.max_tokens_for(request.options)
+        if self._model.provider.stops_at_context and filled_context(reply, max_tokens):
+            raise ContextOverflow(
+                f"{self._model.label}: the prompt of {reply.usage.input_tokens:,} tokens left room for only "
+                f"{reply.usage.output_tokens:,} of the reply in the server's context."
+            )
         return reply
 
     async def _was_cut(self, request: Request, tokens: int) -> bool:
@@ -147,11 +160,23 @@ class RemoteModel:
             start = time.monotonic()
             try:
                 async with asyncio.timeout(timeout):
-                    reply = await self._client.send(self._model, endpoint.address, request)
+                    reply = await self._send_now(endpoint.address, request)
             except TimeoutError:
                 raise AttemptError(f"no reply within {self._model.role}.timeout={timeout:g} s") from None
         choices, seconds = reply.choices[: request.options.n], time.monotonic() - start
         return replace(reply, choices=choices, usage=self._costed(reply.usage), seconds=seconds)
+
+    async def _send_now(self, address: str | None, request: Request) -> Reply:
+        """Leaves out `fallback_max_tokens` if the server refuses it, as one does that has no room for it."""
+        config = self._model.config
+        try:
+            return await self._client.send(self._model, address, request)
+        except AttemptError as fault:
+            limit = None if request.options.max_tokens or config.max_tokens else config.fallback_max_tokens
+            if not limit or fault.status != 400 or str(limit) not in fault.body:
+                raise
+        unlimited = replace(self._model, config=config.model_copy(update={"fallback_max_tokens": None}))
+        return await self._client.send(unlimited, address, request)
 
     def _costed(self, usage: Usage) -> Usage:
         free = self._model.provider.free and self._model.config.input_price is None

@@ -7,6 +7,7 @@ import asyncio
 import hashlib
 import os
 import re
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -24,6 +25,8 @@ LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _REMEMBERED_UPLOADS = 100_000
 _THREADS = 8
 _NEEDED = ("ENDPOINT", "BUCKET", "ACCESS_KEY", "SECRET_KEY")
+_FIRST_REGION = "us-east-1"
+_REGION_IN_ADDRESS = re.compile(r"//s3[.-](?:dualstack\.)?([a-z]{2}(?:-[a-z]+)+-\d+)\.")
 
 
 @dataclass(frozen=True)
@@ -72,15 +75,38 @@ class _Bucket:
             raise SetupError(f"{label} needs {', '.join(missing)}: set in .env or the shell.")
         require_extra(label, "s3", "boto3")
         self._name = _variable("BUCKET")
-        self._uploader = _client("ENDPOINT")
+        self._knows_region, self._asking = bool(_variable("REGION")), threading.Lock()
+        in_address = _REGION_IN_ADDRESS.search(_variable("ENDPOINT"))
+        self._connect(_variable("REGION") or (in_address[1] if in_address else _FIRST_REGION))
+
+    def _connect(self, region: str) -> None:
+        self._uploader = _client("ENDPOINT", region)
         # A signature covers the host, so a link cannot be pointed at another address afterwards.
-        self._signer = _client("PUBLIC_ENDPOINT") if _variable("PUBLIC_ENDPOINT") else self._uploader
+        self._signer = _client("PUBLIC_ENDPOINT", region) if _variable("PUBLIC_ENDPOINT") else self._uploader
+
+    def _learn_region(self) -> None:
+        """Asks the bucket for its region. boto3 corrects a wrong one in an upload, but not in a link."""
+        from botocore.exceptions import ClientError
+
+        with self._asking:
+            if self._knows_region:
+                return
+            try:
+                answer = self._uploader.head_bucket(Bucket=self._name)
+            except ClientError as error:
+                # A refusal names the region too.
+                answer = error.response
+            if region := answer["ResponseMetadata"]["HTTPHeaders"].get("x-amz-bucket-region"):
+                self._uploader.close()
+                self._connect(region)
+            self._knows_region = True
 
     def upload(self, key: str, image: EncodedImage) -> str:
         from botocore.exceptions import BotoCoreError, ClientError, ParamValidationError
 
         failed = f"Cannot upload an image to the bucket {self._name}"
         try:
+            self._learn_region()
             self._uploader.put_object(Bucket=self._name, Key=key, Body=image.data, ContentType=image.mime)
         except ParamValidationError:
             raise SetupError(f"DOCVQA_S3_BUCKET={self._name} is not the name of a bucket.") from None
@@ -106,12 +132,13 @@ def _variable(name: str) -> str:
     return os.environ.get(f"DOCVQA_S3_{name}", "").strip()
 
 
-def _client(address_variable: str) -> Any:
+def _client(address_variable: str, region: str) -> Any:
     import boto3
     from botocore.config import Config
     from botocore.exceptions import BotoCoreError
 
-    address = _variable(address_variable)
+    # AWS's global address serves only the buckets of its first region.
+    address = _variable(address_variable).replace("//s3.amazonaws.com", f"//s3.{region}.amazonaws.com")
     if not re.match(r"https?://[^/]", address):
         raise SetupError(f"DOCVQA_S3_{address_variable}: expected a URL such as http://localhost:9000.")
     try:
@@ -130,7 +157,7 @@ def _client(address_variable: str) -> Any:
         session = boto3.Session(
             aws_access_key_id=_variable("ACCESS_KEY"),
             aws_secret_access_key=_variable("SECRET_KEY"),
-            region_name=_variable("REGION") or "us-east-1",
+            region_name=region,
         )
         return session.client("s3", endpoint_url=address, config=config)
     except (BotoCoreError, ValueError) as error:

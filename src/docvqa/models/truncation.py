@@ -1,11 +1,11 @@
-"""Noticing that a server has cut a prompt to its context without saying so, as Ollama does."""
+"""Noticing a server cutting a prompt or a reply to its context without saying so, as Ollama and vLLM do."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from docvqa.core.errors import ContextOverflow
 from docvqa.core.messages import ChatMessage
-from docvqa.core.models import EncodedImage, Request
+from docvqa.core.models import EncodedImage, Reply, Request
 
 Messages = Sequence[ChatMessage[EncodedImage]]
 
@@ -25,6 +25,15 @@ class PromptCut(ContextOverflow):
     def __init__(self, label: str, tokens: int) -> None:
         super().__init__(f"{label}: the server cut the prompt to {tokens:,} tokens. {ADVICE}")
         self.tokens = tokens
+
+
+def filled_context(reply: Reply, max_tokens: int | None) -> bool:
+    """Whether the reply was cut off short of `max_tokens`, because the prompt left it no more room.
+
+    One that is longer than its prompt has run away, and a shorter prompt would not help it.
+    """
+    read, written = reply.usage.input_tokens, reply.usage.output_tokens
+    return reply.first.cut_off and read >= _SMALLEST_CONTEXT and written < min(read, max_tokens or 0)
 
 
 def too_few_for(messages: Messages, tokens: int) -> bool:

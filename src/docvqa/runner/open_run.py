@@ -66,8 +66,11 @@ class OpenRun:
 
 
 @contextmanager
-def open_run(run: Run, job: Job, pool: ModelPool) -> Iterator[OpenRun]:
-    """Connects the job's judge and extractor, and holds the lock and the log of the job's shard."""
+def open_run(run: Run, job: Job, pool: ModelPool, shared: bool = False) -> Iterator[OpenRun]:
+    """Connects the job's judge and extractor, and holds the lock and the log of the job's shard.
+
+    If the run is `shared`, any number of processes that say so can hold it.
+    """
     config = job.config
     reviewers = {role: pool.connect(model, config_key(role)) for role, model in config.reviewers.items()}
     if config.max_cost:
@@ -76,7 +79,7 @@ def open_run(run: Run, job: Job, pool: ModelPool) -> Iterator[OpenRun]:
     redact = job.redactor(pool.secrets())
     check_place(run, config.run_id)
     with ExitStack() as stack:
-        stack.enter_context(claim(run.path, config.shard))
+        stack.enter_context(claim(run.path, None if shared else config.shard))
         stack.enter_context(logging_to(run.path / config.shard.log_name, redact))
         pages = stack.enter_context(PageStore(config.pages, config.cache_dir, run.images))
         yield OpenRun(job, RunWriter(run, redact), redact, pages, reviewers)

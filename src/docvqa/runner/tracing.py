@@ -29,7 +29,13 @@ log = logging.getLogger(__name__)
 
 _FLUSH_SECONDS = 1.0
 _LANGFUSE = ("LANGFUSE_HOST", "LANGFUSE_PUBLIC_KEY", "LANGFUSE_SECRET_KEY")
+_PROTOCOL = ("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "OTEL_EXPORTER_OTLP_PROTOCOL")
 _OTLP = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
+# What we set, unless the standard variable does.
+_BATCHING = (
+    ("OTEL_BSP_MAX_QUEUE_SIZE", "max_queue_size", 16_384),
+    ("OTEL_BSP_SCHEDULE_DELAY", "schedule_delay_millis", 1000),
+)
 
 _Timed = tuple[int, Event]
 _TEXT_ATTRIBUTES = ("input.value", "output.value")
@@ -56,6 +62,15 @@ def _collectors() -> list[_Collector]:
     return found
 
 
+def _takes_otlp_over_http() -> bool:
+    if "otlp" not in (os.environ.get("OTEL_TRACES_EXPORTER") or "otlp"):
+        return False
+    if next(filter(None, map(os.environ.get, _PROTOCOL)), None) == "grpc":
+        log.warning("No traces go to the otlp collector: docvqa speaks http/protobuf, and not grpc.")
+        return False
+    return True
+
+
 @contextmanager
 def tracing(config: RunConfig, redact: Callable[[str], str]) -> Iterator[list[RunHooks]]:
     """Gives the hooks that send traces to each collector."""
@@ -63,28 +78,32 @@ def tracing(config: RunConfig, redact: Callable[[str], str]) -> Iterator[list[Ru
     for name in set(config.trace_text).difference(collector.name for collector in collectors):
         needs = _OTLP[1] if name == "otlp" else ", ".join(_LANGFUSE)
         raise SetupError(f"trace_text names {name}, which needs {needs}, in .env or the shell.")
+    if collectors and collectors[0].name == "otlp" and not _takes_otlp_over_http():
+        del collectors[0]
     if collectors and not (find_spec("opentelemetry") and find_spec("opentelemetry.exporter")):
         log.warning("No traces are sent. %s", missing_extra("The trace collector", "traces"))
         collectors = []
     with ExitStack() as stack:
         yield [
-            SpanHooks(stack.enter_context(_tracer(one)), config, redact, one.name in config.trace_text)
+            SpanHooks(
+                stack.enter_context(_tracer(one, redact)), config, redact, one.name in config.trace_text
+            )
             for one in collectors
         ]
 
 
 @contextmanager
-def _tracer(collector: _Collector) -> Iterator["Tracer"]:
-    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-    from opentelemetry.sdk.resources import Resource
+def _tracer(collector: _Collector, redact: Callable[[str], str]) -> Iterator["Tracer"]:
+    from opentelemetry.sdk.resources import OTELResourceDetector, Resource
     from opentelemetry.sdk.trace import TracerProvider
     from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-    # A dead collector would otherwise log every retry.
-    logging.getLogger("opentelemetry").setLevel(logging.CRITICAL)
-    provider = TracerProvider(resource=Resource({"service.name": "docvqa"}), shutdown_on_exit=False)
-    exporter = OTLPSpanExporter(collector.address, headers=collector.headers)
-    provider.add_span_processor(BatchSpanProcessor(exporter, 16_384, schedule_delay_millis=1000))
+    from docvqa.runner.trace_exporter import Exporter
+
+    resource = Resource({"service.name": "docvqa"}).merge(OTELResourceDetector().detect())
+    provider = TracerProvider(resource=resource, shutdown_on_exit=False)
+    batching: dict[str, Any] = {key: value for name, key, value in _BATCHING if name not in os.environ}
+    provider.add_span_processor(BatchSpanProcessor(Exporter(*collector, redact), **batching))
     try:
         yield provider.get_tracer("docvqa")
     finally:

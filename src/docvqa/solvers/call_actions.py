@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from pydantic import PositiveInt
 
 from docvqa.core.episode import Episode
-from docvqa.core.errors import SetupError, SolverFailure, ToolError
+from docvqa.core.errors import ContextOverflow, SetupError, SolverFailure, ToolError
 from docvqa.core.events import Observation, Purpose, Step
 from docvqa.core.messages import ChatMessage, Message, ToolCall, user
 from docvqa.core.models import Choice, ToolSchema
@@ -31,7 +31,9 @@ class ToolCallActions(Actions):
     async def attachments(self, episode: Episode) -> list[str | Picture]:
         episode.named_pictures.update({f"page_{index}": page for index, page in enumerate(episode.views)})
         parts: list[str | Picture] = []
-        for name, page in list(episode.named_pictures.items())[: self.max_pages]:
+        first = dict(list(episode.named_pictures.items())[: self.max_pages])
+        await episode.images_for(episode.reasoner).attach(list(first.values()))
+        for name, page in first.items():
             await show_reasoner(episode, page, Purpose.SHOWN, name)
             parts += [await _label(episode, name, page), page]
         return parts
@@ -56,9 +58,10 @@ def _callable(tools: Tools) -> dict[str, Tool]:
 
 
 async def _label(episode: Episode, name: str, picture: Picture) -> str:
-    model = episode.model(episode.reasoner)
-    size = (await episode.pages.encode(picture, model.images)).size
-    return episode.render("loop/image_label", name=name, size=size, boxes=model.boxes)
+    size = (await episode.images_for(episode.reasoner).encode(picture)).size
+    return episode.render(
+        "loop/image_label", name=name, size=size, boxes=episode.model(episode.reasoner).boxes
+    )
 
 
 def _holds_unparsed_call(text: str) -> bool:
@@ -139,6 +142,10 @@ class _CallSession:
         """Replaces each picture in a value by a name, under which it is then shown."""
         if isinstance(value, Picture):
             name = f"{tool}_{self._images + 1}"
+            try:
+                await self.episode.images_for(self.episode.reasoner).attach([value])
+            except ContextOverflow as error:
+                raise ToolError(str(error)) from None
             await show_reasoner(self.episode, value, tool, name)
             self._images += 1
             self.episode.named_pictures[name] = value

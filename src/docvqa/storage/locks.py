@@ -18,7 +18,7 @@ _NO_FLOCK = {errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP}
 
 
 class Shard(NamedTuple):
-    """An unsharded run is shard 0 of 1."""
+    """An unsharded run is shard 0 of 1. A total of 0 is for processes of which any number may join a run."""
 
     number: int = 0
     total: int = 1
@@ -85,13 +85,16 @@ def is_running(run_path: Path) -> bool:
 
 
 @contextmanager
-def claim(run_path: Path, shard: Shard) -> Iterator[None]:
+def claim(run_path: Path, shard: Shard | None) -> Iterator[None]:
+    """Holds a shard's lock or, without a shard, a place beside the other processes that have none."""
     _check_locks_work(run_path)
-    lock = FileLock(run_path / "locks" / f"{shard.slug}.lock", timeout=0, thread_local=False)
     with shared_files_lock(run_path):
-        for other in running_shards(run_path):
+        running = running_shards(run_path)
+        shard = shard or Shard(1 + max((other.number for other in running), default=0), 0)
+        lock = FileLock(run_path / "locks" / f"{shard.slug}.lock", timeout=0, thread_local=False)
+        for other in running:
             if other == shard or other.total != shard.total:
-                holder = "another process" if other.total == 1 else f"another process (shard={other})"
+                holder = "another process" if other.total <= 1 else f"another process (shard={other})"
                 raise SetupError(f"{run_path} is in use by {holder}. Wait for it, or use a new run_id.")
         lock.acquire()
     try:

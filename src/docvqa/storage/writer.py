@@ -71,6 +71,27 @@ class RunWriter:
         with shared_files_lock(self.run.path):
             self._write_manifest(Run(self.run.path).manifest.model_copy(update=fields))
 
+    def count_trial(self, trial: int) -> None:
+        """Raises the manifest's number of trials to this one, since reports read no more than it names."""
+        with shared_files_lock(self.run.path):
+            self.run.manifest = stored = Run(self.run.path).manifest
+            if trial > stored.trials:
+                self._write_manifest(stored.model_copy(update={"trials": trial}))
+
+    def reserve(self, key: EpisodeKey) -> Path | None:
+        """Takes an episode that no process has saved or reserved, until the file returned is removed."""
+        saved = self.run.episodes.file(key)
+        mark = saved.with_name(f".{saved.name}{PARTIAL_SUFFIX}")
+        make_folder(mark.parent)
+        try:
+            mark.touch(exist_ok=False)
+        except FileExistsError:
+            return None
+        if not saved.exists():
+            return mark
+        mark.unlink()
+        return None
+
     def _write_manifest(self, manifest: Manifest) -> None:
         self._write(self.run.path / MANIFEST, manifest.model_dump_json(indent=2))
         self.run.manifest = manifest

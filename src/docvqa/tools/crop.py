@@ -12,7 +12,7 @@ from docvqa.tools.base import ImageArgument, Tool
 from docvqa.tools.boxes import listed_boxes
 from docvqa.tools.crop_policies import CropPolicy
 from docvqa.tools.crop_probes import Goal
-from docvqa.tools.vision import box_in
+from docvqa.tools.vision import to_pixels
 
 
 def _unquoted(value: object) -> object:
@@ -42,7 +42,8 @@ class CropImage(Tool):
         return episode.render(str(self.template), boxes=episode.model(episode.reasoner).boxes)
 
     async def run(self, episode: Episode, image: ImageArgument, box: BoxArgument) -> Picture:
-        inside = await box_in(episode, episode.reasoner, image, box)
+        shown = await episode.images_for(episode.reasoner).encode(image)
+        inside = to_pixels(box, episode.model(episode.reasoner).boxes, shown, image.size)
         if isinstance(image, Edited):
             pixels = await episode.pages.pixels(image)
             return await episode.pages.keep(pixels.crop(inside.rounded()), None)

@@ -19,7 +19,7 @@ from docvqa.core.solver import Use
 from docvqa.core.views import View
 from docvqa.tools.boxes import boxes_in
 from docvqa.tools.crop_probes import Goal, Probe
-from docvqa.tools.vision import ask_vlm, box_in
+from docvqa.tools.vision import ask_vlm, to_pixels
 
 
 class CropPolicy(Settings):
@@ -105,7 +105,7 @@ class Lookahead(Boed):
         episode, role = goal.episode, self.probe.role
         model = episode.model(role)
         context = await self.probe.context(goal)
-        shown = await episode.pages.encode(crop, model.images)
+        shown = await episode.pages.encode(crop, model.images.for_each_of(len(context) + 1))
         text = episode.render(self.prompt, question=goal.question, boxes=model.boxes, size=shown.size)
         reply = await ask_vlm(
             episode, role, [user(*context, crop, text)], Purpose.PROPOSE, Options(thinking=False)
@@ -115,7 +115,7 @@ class Lookahead(Boed):
             raise ContextOverflow("The proposal was cut off.")
         try:
             boxes = boxes_in(reply.first.text, episode.model(role).boxes)
-            box = await box_in(episode, role, crop, boxes[-1] if boxes else ())
+            box = to_pixels(boxes[-1] if boxes else (), model.boxes, shown, crop.size)
         except ToolError:
             return None
         return box.mapped(Box.of(crop.size), crop.frame)

@@ -19,7 +19,7 @@ from docvqa.tools.boxes import boxes_in, says_nothing_is_there
 from docvqa.tools.disagreements import disagreements
 from docvqa.tools.look import LookTool
 from docvqa.tools.navigation import place
-from docvqa.tools.vision import ask_vlm, box_in
+from docvqa.tools.vision import ask_vlm, to_pixels
 
 _MOST_IMAGES = 8
 _LONGEST_TEXT = 1500
@@ -38,8 +38,8 @@ class Locate(Tool):
         if not isinstance(image, View):
             raise ToolError("That image was edited, so it has no place on a page. Give a page or a crop.")
         model = episode.model(self.role)
-        size = (await episode.pages.encode(image, model.images)).size
-        query = episode.render("vlm/locate", what=what, boxes=model.boxes, size=size)
+        shown = await episode.pages.encode(image, model.images.for_each_of(1))
+        query = episode.render("vlm/locate", what=what, boxes=model.boxes, size=shown.size)
         episode.ledger.take_looks(1)
         reply = (await ask_vlm(episode, self.role, [user(image, query)], Purpose.LOOK)).first
         boxes, found = boxes_in(reply.text, model.boxes), []
@@ -48,7 +48,7 @@ class Locate(Tool):
         for numbers in dict.fromkeys(map(tuple, boxes)):
             # One box that is empty or outside the image spoils no other.
             with suppress(ToolError):
-                inside = await box_in(episode, self.role, image, numbers)
+                inside = to_pixels(numbers, model.boxes, shown, image.size)
                 box = inside.mapped(Box.of(image.size), image.frame).clamped(image.box)
                 if box.area and (where := place_among(episode.views, image.page, box)):
                     found.append(place(episode, *where))

@@ -56,11 +56,6 @@ def to_pixels(numbers: Sequence[float], convention: BoxConvention, shown: Encode
     return box
 
 
-async def box_in(episode: Episode, role: Role, picture: Picture, numbers: Sequence[float]) -> Box:
-    model = episode.model(role)
-    return to_pixels(numbers, model.boxes, await episode.pages.encode(picture, model.images), picture.size)
-
-
 async def downscale(episode: Episode, picture: Picture, max_pixels: int | None) -> Picture:
     width, height = picture.size
     if max_pixels is None or width * height <= max_pixels:

@@ -6,7 +6,8 @@ import logging
 import shutil
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
 from pathlib import Path
@@ -68,6 +69,8 @@ async def export_runs(runs: Sequence[Run], folder: Path, options: ExportOptions)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise SetupError(f"{folder} is not empty. Export to a new folder.")
     make_folder(folder.parent)
+    if options.format.all_or_last and any(_holds_given_replies(run, options) for run in runs):
+        options = replace(options, per_turn=True)
     with TemporaryDirectory(dir=folder.parent, prefix=".export-") as scratch:
         draft, written, gaps = Path(scratch, "draft"), 0, []
         make_folder(draft)
@@ -85,9 +88,20 @@ async def export_runs(runs: Sequence[Run], folder: Path, options: ExportOptions)
                 or "No answered episode with a score in that range made such calls. Widen the range, or "
                 "choose other runs or other --calls."
             )
-        options.format.finish(draft)
+        options.format.finish(draft, options.per_turn)
         shutil.copytree(draft, folder, dirs_exist_ok=True, copy_function=shutil.move)
     return Exported(written, gaps)
+
+
+def _holds_given_replies(run: Run, options: ExportOptions) -> bool:
+    """Whether a transcript has replies that must not be learnt from it, such as those of worked examples."""
+    # A run that cannot be read is reported when its turn comes.
+    with suppress(DocvqaError):
+        for result in filter(options.wants, run.results()):
+            for one in transcripts(run.episodes.read(result.outcome.key), options.per_turn):
+                if one.source in options.sources and one.has_given_replies(options.examples):
+                    return True
+    return False
 
 
 def _unjudged(run: Run) -> list[str]:
@@ -147,9 +161,11 @@ async def _row(
     transcript = transcript if options.examples else transcript.without_examples()
     pictures = [picture for message in transcript.messages for picture in message.images]
     files: dict[Picture, str] = {}
+    shares = dict(zip(pictures, call.image_shares, strict=False))
     for picture, sent in dict(zip_longest(pictures, call.images)).items():
+        share = shares.get(picture, len(pictures))
         try:
-            image = await originals.picture(episode, episode.as_shown(picture, call.role), len(pictures))
+            image = await originals.picture(episode, episode.as_shown(picture, call.role), share)
         except PageError as error:
             raise SetupError(f"The images of {record.question_id} cannot be made. {error}") from error
         if sent not in (None, image.digest):

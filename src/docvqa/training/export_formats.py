@@ -8,6 +8,9 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import yaml
+from PIL import Image
+
 from docvqa.core.messages import Message
 from docvqa.core.views import Picture
 from docvqa.models.chat import Json, chat_message, chat_tools, text_part
@@ -19,18 +22,28 @@ _PARQUET = "train.parquet"
 _ROWS_AT_ONCE = 32
 # LLaMA-Factory counts these in the text, and wants a file for each.
 _PLACEHOLDER = re.compile(r"<(?=(?:image|video|audio)>)")
+_HOW_TO_TRAIN = (
+    "# In this folder: llamafactory-cli train train.yaml model_name_or_path=MODEL template=TEMPLATE\n"
+)
+# Upper bounds: a patch of Qwen's, an image that a model cuts into tiles, and a template's own instructions.
+_PIXELS_IN_TOKEN, _TILED_IMAGE_TOKENS, _TEMPLATE_TOKENS = 28 * 28, 4096, 1024
 
 Files = Mapping[Picture, str]
 
 
 @dataclass(frozen=True)
 class Format:
-    """An export format. With `per_turn`, a row trains only its last reply, so each reply needs a row."""
+    """An export format. With `per_turn`, a row trains only its last reply, so each reply needs a row.
+
+    With `all_or_last`, its trainer learns either every reply of every row, or only the last of each.
+    `finish` is told whether each reply has a row.
+    """
 
     row: Callable[[Transcript, Files], Json]
-    finish: Callable[[Path], None] = lambda folder: None
+    finish: Callable[[Path, bool], None] = lambda folder, per_turn: None
     file: str = TRANSCRIPTS
     per_turn: bool = False
+    all_or_last: bool = False
 
 
 def _chat_row(transcript: Transcript, files: Files) -> Json:
@@ -57,7 +70,7 @@ def _trl_row(transcript: Transcript, files: Files) -> Json:
     return {"prompt": prompt, "completion": [reply], "tools": json.dumps(chat_tools(transcript.tools))}
 
 
-def _to_parquet(folder: Path) -> None:
+def _to_parquet(folder: Path, per_turn: bool) -> None:
     """Rewrites the rows as Parquet, which can tell `datasets` that a column holds images or free JSON."""
     import pyarrow as pa
     from pyarrow import parquet
@@ -124,15 +137,49 @@ def _sharegpt_text(message: Message) -> str:
     return text
 
 
-def _describe_for_llama_factory(folder: Path) -> None:
+def _describe_for_llama_factory(folder: Path, per_turn: bool) -> None:
     columns = {"messages": "conversations", "tools": "tools"}
     columns |= {IMAGES: IMAGES} if (folder / IMAGES).exists() else {}
     dataset = {"file_name": TRANSCRIPTS, "formatting": "sharegpt", "columns": columns}
     (folder / "dataset_info.json").write_text(json.dumps({"docvqa": dataset}, indent=2) + "\n")
+    (folder / "train.yaml").write_text(
+        _HOW_TO_TRAIN + yaml.safe_dump(_training_config(folder, per_turn), sort_keys=False)
+    )
+
+
+def _training_config(folder: Path, per_turn: bool) -> Json:
+    """LLaMA-Factory's defaults would cut a row at 2,048 tokens, and shrink its images to 768 x 768 pixels."""
+    pixels = {f"{IMAGES}/{path.name}": _pixels(path) for path in folder.glob(f"{IMAGES}/*")}
+    longest, thinks = 0, False
+    for row in _rows(folder):
+        # No token is shorter than a byte, and the JSON around each turn outweighs a chat template's marks.
+        text = json.dumps([row["conversations"], row["tools"]], ensure_ascii=False).encode()
+        images = sum(max(pixels[file] // _PIXELS_IN_TOKEN, _TILED_IMAGE_TOKENS) for file in row[IMAGES])
+        longest = max(longest, len(text) + images)
+        thinks |= any(turn["value"].startswith("<think>") for turn in row["conversations"])
+    return {
+        "stage": "sft",
+        "do_train": True,
+        "finetuning_type": "lora",
+        "dataset": "docvqa",
+        "dataset_dir": ".",
+        "output_dir": "adapter",
+        "cutoff_len": longest + _TEMPLATE_TOKENS,
+        "image_max_pixels": max([768 * 768, *pixels.values()]),
+        "mask_history": per_turn,
+        "enable_thinking": thinks,
+        "per_device_train_batch_size": 1,
+        "report_to": "none",
+    }
+
+
+def _pixels(path: Path) -> int:
+    with Image.open(path) as image:
+        return image.width * image.height
 
 
 FORMATS = {
     "chat": Format(_chat_row),
     "trl": Format(_trl_row, _to_parquet, _PARQUET, per_turn=True),
-    "sharegpt": Format(_sharegpt_row, _describe_for_llama_factory),
+    "sharegpt": Format(_sharegpt_row, _describe_for_llama_factory, all_or_last=True),
 }

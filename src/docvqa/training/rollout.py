@@ -6,27 +6,29 @@ from collections import deque
 from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
 from docvqa.core.errors import DocvqaError, SetupError
 from docvqa.core.models import (
-    BoxConvention,
     Choice,
     EncodedImage,
-    ImageLimits,
+    Options,
     Reply,
     Request,
     Usage,
     total_of,
 )
 from docvqa.models.chat import Json, chat_message, chat_tools
+from docvqa.models.config import ModelConfig
 from docvqa.models.http_errors import AttemptError
 from docvqa.models.payloads import data_url
 from docvqa.models.replies import read_reply
 from docvqa.storage import Record
+
+ABANDONED = "The rollout was abandoned before it ended."
 
 
 @dataclass(frozen=True)
@@ -49,18 +51,25 @@ class _Requests:
 _requests: ContextVar[_Requests] = ContextVar("requests")
 
 
-@dataclass(frozen=True)
 class CallerModel:
     """A model that hands each request to the rollout that it was made in."""
 
-    images: ImageLimits
-    boxes: BoxConvention
-    priced: bool = True
+    priced = True
+
+    def __init__(self, config: ModelConfig) -> None:
+        self._config, self.images, self.boxes = config, config.images, config.boxes
 
     async def complete(self, request: Request) -> Reply:
         if request.pdfs:
             raise SetupError("An Env cannot hand over a PDF. Use solver=full_document_baseline.")
-        replies = [await self._ask(request) for _ in range(request.options.n)]
+        config, options = self._config, request.options
+        options = replace(
+            options,
+            thinking=config.thinks(options),
+            max_tokens=config.max_tokens_for(options),
+            temperature=config.temperature_for(options),
+        )
+        replies = [await self._ask(replace(request, options=options)) for _ in range(request.options.n)]
         choices: list[Choice] = [reply.first for reply in replies]
         return Reply(choices, total_of(reply.usage for reply in replies))
 
@@ -79,6 +88,7 @@ class Rollout:
         self._requests = requests = _Requests()
         self._current: tuple[Request, asyncio.Future[Reply]] | None = None
         self._ending: Ending | None = None
+        self._abandoned = False
         self.task = asyncio.create_task(_play(requests, episode))
         self.task.add_done_callback(lambda task: requests.changed.set())
         # Nothing that the task holds refers to the rollout, so dropping it ends the episode.
@@ -86,7 +96,7 @@ class Rollout:
 
     @property
     def done(self) -> bool:
-        return self.task.done() and (self._current is None or self.task.cancelled())
+        return self._abandoned or (self.task.done() and (self._current is None or self.task.cancelled()))
 
     @property
     def messages(self) -> list[Json]:
@@ -96,7 +106,24 @@ class Rollout:
 
     @property
     def tools(self) -> list[Json]:
-        return chat_tools(self._request.options.tools if self._request else ())
+        return chat_tools(self._options.tools)
+
+    @property
+    def tool_choice(self) -> Literal["auto", "none"]:
+        """Whether the reply may call a tool. For the last answer, the tools are listed but closed."""
+        return "auto" if self._options.tools and self._options.use_tools else "none"
+
+    @property
+    def thinking(self) -> bool | None:
+        return self._options.thinking
+
+    @property
+    def max_tokens(self) -> int | None:
+        return self._options.max_tokens
+
+    @property
+    def temperature(self) -> float | None:
+        return self._options.temperature
 
     @property
     def reward(self) -> float | None:
@@ -108,7 +135,11 @@ class Rollout:
 
     @property
     def fault(self) -> str | None:
-        return self._ending.fault if self._ending else None
+        """Why a rollout that is done has no reward."""
+        if self._ending or not self.done:
+            return self._ending.fault if self._ending else None
+        error = self.task.exception() if self.task.done() and not self.task.cancelled() else None
+        return str(error or ABANDONED)
 
     async def step(
         self,
@@ -122,7 +153,7 @@ class Rollout:
         if self._current is None or self.done:
             state = "is done. Start another with reset" if self.done else "is still taking its last step"
             raise DocvqaError(f"This rollout of {self.question_id} {state}.")
-        choice = _read(reply, cut_off, self._current[0].options.thinking)
+        choice = _read(reply, cut_off, self.thinking)
         (_, waiting), self._current = self._current, None
         # The solver may have given up on this request meanwhile.
         if not waiting.done():
@@ -141,6 +172,7 @@ class Rollout:
                 requests.changed.clear()
                 await requests.changed.wait()
         except asyncio.CancelledError:
+            self._abandoned = True
             self.task.cancel()
             raise
         if self.task.cancelled():
@@ -149,6 +181,7 @@ class Rollout:
 
     async def aclose(self) -> None:
         """Abandons the episode, if it has not ended, and frees its REPL."""
+        self._abandoned = True
         self.task.cancel()
         await asyncio.wait([self.task])
 
@@ -161,6 +194,10 @@ class Rollout:
     @property
     def _request(self) -> Request | None:
         return self._current[0] if self._current and not self.done else None
+
+    @property
+    def _options(self) -> Options:
+        return self._request.options if self._request else Options()
 
 
 async def _play(requests: _Requests, episode: Callable[[], Coroutine[Any, Any, Ending]]) -> Ending:

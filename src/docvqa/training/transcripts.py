@@ -25,6 +25,12 @@ class Transcript:
     tools: Sequence[ToolSchema]
     prompt: Prompt | None
 
+    def has_given_replies(self, with_examples: bool) -> bool:
+        """Whether it holds replies that are worked examples, or that have transcripts of their own."""
+        if self.prompt is None:
+            return any(message.role == "assistant" for message in self.messages[:-1])
+        return with_examples and any(message.role == "assistant" for message in self.prompt.messages)
+
     def without_examples(self) -> "Transcript":
         """Leaves out the worked examples, which are the turns between the instructions and the task."""
         opening = self.prompt.messages[:-1] if self.prompt else ()

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from docvqa.core.errors import SetupError
@@ -21,11 +22,7 @@ class Network(NamedTuple):
 def load_network(runtime: OcrRuntime, path: str, few_shapes: bool) -> Network:
     """Loads a model. With `few_shapes`, OpenVINO keeps the kernels that it compiles for each shape."""
     if runtime != "openvino":
-        onnxruntime = quiet_onnxruntime()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False
-        providers = [_CUDA if runtime == "cuda" else "CPUExecutionProvider"]
-        session = onnxruntime.InferenceSession(path, options, providers)
+        session = _session(runtime, path)
         name, facts = session.get_inputs()[0].name, session.get_modelmeta().custom_metadata_map
         return Network(lambda pixels: session.run(None, {name: pixels})[0], facts.get("character", ""))
     core = _quiet_openvino().Core()
@@ -39,13 +36,26 @@ def load_network(runtime: OcrRuntime, path: str, few_shapes: bool) -> Network:
     return Network(lambda pixels: request.infer([pixels], share_outputs=True)[0], characters)
 
 
+def _session(runtime: OcrRuntime, path: str) -> Any:
+    onnxruntime = quiet_onnxruntime()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False
+    provider = _CUDA if runtime == "cuda" else "CPUExecutionProvider"
+    if provider in onnxruntime.get_available_providers():
+        session = onnxruntime.InferenceSession(path, options, [provider])
+        session.disable_fallback()
+        # onnxruntime-gpu offers CUDA on any machine, and takes the CPU if the driver or the GPU fails.
+        if provider in session.get_providers():
+            return session
+    raise SetupError(
+        "ocr.runtime=cuda needs a GPU and onnxruntime-gpu, installed in place of onnxruntime, with the "
+        "versions of CUDA and cuDNN that it names. Without them, use ocr.runtime=openvino."
+    )
+
+
 def check_cuda() -> None:
-    """Raises `SetupError` unless CUDA works, since onnxruntime itself would fall back on the CPU."""
-    if _CUDA not in quiet_onnxruntime().get_available_providers():
-        raise SetupError(
-            "ocr.runtime=cuda needs a GPU and onnxruntime-gpu, installed in place of onnxruntime. "
-            "Without them, use ocr.runtime=openvino."
-        )
+    """Raises `SetupError` unless a model loads on the GPU."""
+    _session("cuda", str(Path(quiet_onnxruntime().__file__).with_name("datasets") / "sigmoid.onnx"))
 
 
 def quiet_onnxruntime() -> Any:
