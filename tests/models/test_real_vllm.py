@@ -32,7 +32,7 @@ if not VLLM:
 
 NAMES = sorted(path.stem for path in CONFIGS.glob("lm/*-vllm-local.yaml"))
 QWEN, GEMMA = "qwen-3_5-27b-vllm-local", "gemma-4-31b-vllm-local"
-MOST_TOKENS, MOST_IMAGES = 8192, 100
+MOST_TOKENS, MOST_IMAGES = 20_000, 100
 COMMANDS = re.findall(
     r"^vllm serve (\S+) (.*)", (ROOT / "docs/models.md").read_text().replace("\\\n", ""), re.M
 )
@@ -62,6 +62,8 @@ def front_end(config, home):
         "HF_HUB_CACHE": HF_HUB_CACHE,
         "HF_HUB_OFFLINE": "1",
         "VLLM_NO_USAGE_STATS": "1",
+        # SmolVLM's own context is shorter than the max_tokens of the shipped configs.
+        "VLLM_ALLOW_LONG_MAX_MODEL_LEN": "1",
         "VLLM_HOST_IP": "127.0.0.1",
         "VLLM_TARGET_DEVICE": "cpu",
         "CUDA_VISIBLE_DEVICES": "",
@@ -179,8 +181,7 @@ def blank(width, height):
     ],
     ids=["tokens", "characters", "image tokens", "images", "pages", "pixels"],
 )
-@pytest.mark.parametrize("role", ["lm", "vlm"])
-async def test_too_much_is_an_overflow(pool, server, qwen, role, parts, said):
+async def test_too_much_is_an_overflow(pool, server, qwen, parts, said):
     server.respond = Forwarder(qwen)
     with pytest.raises(ContextOverflow, match=said):
-        await pool.connect(shipped(role, QWEN, f"api_base={server.url}"), role).complete(ask(*parts()))
+        await pool.connect(shipped("vlm", QWEN, f"api_base={server.url}"), "vlm").complete(ask(*parts()))

@@ -28,6 +28,8 @@ _NO_CREDIT = "The account is out of credit."
 _KEY = "Check {key}."
 _MODEL = "Check {role}.model, and the address ({address})."
 _NO_IMAGES = "Choose a model that takes images as {role}. llama.cpp also needs its --mmproj file."
+_NO_PDFS = "This server takes no PDF. Use solver=full_document_baseline."
+_NO_ROOM = "Lower {role}.max_tokens, or raise the server's --max-model-len."
 _DAILY = "The daily quota is used up. Resume the run when it has been reset."
 _UNSUPPORTED = "Set that key of {role} to null."
 
@@ -52,7 +54,7 @@ FAULTS = (
     Fault("overflow", r"exceeds the context window|input tokens exceed the configured limit"),  # OpenAI
     Fault("overflow", r"longer than the maximum model length|context length is only"),  # vLLM
     Fault("overflow", r"too long to fit into the model|at most [1-9]\d* image"),  # vLLM
-    Fault("overflow", r"encoder cache size|VLLM_MAX_MEDIA_|VLLM_MAX_IMAGE_PIXELS"),  # vLLM
+    Fault("overflow", r"encoder cache size|VLLM_MAX_(MEDIA|IMAGE)_|exceeds limit of \d+ pixels"),  # vLLM
     Fault(
         "overflow", r"longer than the model's context length|image count \d+ exceeds limit [1-9]"
     ),  # SGLang
@@ -75,7 +77,9 @@ FAULTS = (
     Fault("stop", "", {*range(400), 404, 405, 407}, _MODEL),
     Fault("stop", r"not a valid model id|model_not_found|invalid model", advice=_MODEL),
     Fault("stop", r"enable-auto-tool-choice|not a multimodal model|at most 0 image"),  # vLLM
-    Fault("stop", r"cannot be greater than max_model_len|--trust-request-"),  # vLLM
+    Fault("stop", r"cannot be greater than max_model_len", advice=_NO_ROOM),  # vLLM
+    Fault("stop", r"--trust-request-"),  # vLLM
+    Fault("stop", r"unsupported chat content part type: \W*file", advice=_NO_PDFS),  # vLLM
     Fault("stop", r"does not support (tools|thinking)"),  # Ollama
     Fault("stop", r"user location is not supported"),  # Gemini
     Fault("reject"),
