@@ -126,13 +126,14 @@ async def test_every_kind_of_request_of_a_shipped_config_is_taken(request, pool,
     for sent in (
         ask("What?", square("red")),
         ask(thinking=True),
-        ask(n=2, temperature=0, max_tokens=512),
+        ask(n=2, temperature=1, max_tokens=512),
+        ask(n=2, temperature=0),
         ask(logprobs=True, max_tokens=1, thinking=False),
         Request(history, Options(tools=[CROP])),
         Request([*history, user(square("blue"))], Options(tools=[CROP], use_tools=False)),
     ):
         await model.complete(sent)
-    assert (vllm.taken, vllm.refusals) == (7, [])
+    assert (vllm.taken, vllm.refusals) == (8, [])
 
 
 @pytest.mark.parametrize("solver", sorted(set(solver_names()) - {"native_pdf_baseline"}))

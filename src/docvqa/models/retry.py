@@ -73,8 +73,10 @@ class RemoteModel:
         if wanted == 1:
             return await self._uncut(request)
         replies, rejected = [], False
+        # vLLM refuses several greedy samples.
+        together = self._takes_n and self._model.config.temperature_for(request.options) != 0
         try:
-            replies = [await self._uncut(request)] if self._takes_n else []
+            replies = [await self._uncut(request)] if together else []
         except RequestRejected:
             rejected = True
         missing = wanted - sum(len(reply.choices) for reply in replies)
