@@ -133,7 +133,7 @@ async def test_every_kind_of_request_of_a_shipped_config_is_taken(request, pool,
         Request([*history, user(square("blue"))], Options(tools=[CROP], use_tools=False)),
     ):
         await model.complete(sent)
-    assert (vllm.taken, vllm.refusals) == (8, [])
+    assert (len(server.requests), vllm.refusals) == (8, [])
 
 
 @pytest.mark.parametrize("solver", sorted(set(solver_names()) - {"native_pdf_baseline"}))
