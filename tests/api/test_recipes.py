@@ -29,7 +29,10 @@ def follow(lab, example, respond, *more):
 def test_the_page_shows_each_example_as_it_is():
     assert len(SHOWN) == len(re.findall(r"```(?:python|yaml|markdown)", PAGE))
     assert [path for path, text in SHOWN if (ROOT / "examples" / path).read_text() != text] == []
-    assert set(COMMANDS) == {path.name for path in (ROOT / "examples").iterdir() if path.is_dir()}
+    # The program is run by the tests of outside programs.
+    assert {*COMMANDS, "own_program"} == {
+        path.name for path in (ROOT / "examples").iterdir() if path.is_dir()
+    }
 
 
 @pytest.mark.parametrize(

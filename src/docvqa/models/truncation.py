@@ -33,7 +33,9 @@ def filled_context(reply: Reply, max_tokens: int | None) -> bool:
     One that is longer than its prompt has run away, and a shorter prompt would not help it.
     """
     read, written = reply.usage.input_tokens, reply.usage.output_tokens
-    return reply.first.cut_off and read >= _SMALLEST_CONTEXT and written < min(read, max_tokens or 0)
+    # A server may leave the last token out of its count.
+    is_short = 0 < written < min(read, (max_tokens or 0) - 1)
+    return reply.first.cut_off and read >= _SMALLEST_CONTEXT and is_short
 
 
 def too_few_for(messages: Messages, tokens: int) -> bool:

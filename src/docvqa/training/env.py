@@ -135,7 +135,8 @@ class Env:
                 raise
             record = runner.record()
             if self._saves:
-                self._writer.count_trial(trial)
+                if trial > self._writer.run.manifest.trials:
+                    self._writer.count_trial(trial)
                 self._writer.keep_prompts(self._services.prompts.used)
                 record = self._writer.save(record)
         return await self._ending(sample, record)

@@ -106,12 +106,13 @@ def logging_to_screen(
     logger, handler = logging.getLogger("docvqa"), _ConsoleHandler(screen, redact)
     handler.setLevel(level or handler.level)
     logger.setLevel(logging.INFO)
-    logger.propagate = False
+    propagated, logger.propagate = logger.propagate, False
     logger.addHandler(handler)
     try:
         yield
     finally:
         logger.removeHandler(handler)
+        logger.propagate = propagated
 
 
 def progress_bar(screen: Console) -> Progress:
