@@ -1,3 +1,5 @@
+from random import Random
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -41,7 +43,6 @@ def assert_same_as_pillow(session, code):
         "im = ImageOps.expand(im, 4, 'red')",
         "im = ImageOps.pad(im, (80, 80))",
         "im = ImageEnhance.Contrast(im).enhance(2)",
-        "im = im.transpose(Image.Transpose.ROTATE_180).crop((0, 0, 5, 5))",
         "ImageDraw.Draw(im).text((2, 2), 'here', fill='red')",
         "im.load()[3, 3] = (1, 2, 3)",
         "im.putalpha(9)",
@@ -71,6 +72,44 @@ def test_other_images_travel_as_pixels(session, code):
 def test_a_crop_of_an_edit_narrows_its_origin(session):
     session.ok("echo(pages[1].convert('L').crop((10, 20, 90, 80)))")
     assert session.seen[0].origin == CROP
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_crop_of_a_turned_image_is_traced_to_the_pixels_that_it_holds(session, seed):
+    random, code = Random(seed), "im = pages[1].crop((10, 20, 90, 80)).convert('RGBA')"
+    for _ in range(3):
+        turns = [f"transpose({random.randrange(7)})", "rotate(-90, expand=True)", "copy().point(lambda v: v)"]
+        left, top, right, bottom = (random.randrange(7) for _ in range(4))
+        code += f"\nim = im.{random.choice(turns)}"
+        code += f"\nim = im.crop(({left}, {top}, im.width - {right}, im.height - {bottom}))"
+    box = assert_same_as_pillow(session, code).origin.box.rounded()
+    session.ok(
+        f"assert sorted(im.getcolors(9999)) == sorted(pages[1].crop({box}).convert('RGBA').getcolors(9999))"
+    )
+
+
+@pytest.mark.parametrize(
+    ("edit", "box"),
+    [
+        ("rotate(90, expand=True).resize((30, 40)).crop((0, 0, 15, 10))", (70, 20, 90, 50)),
+        ("reduce(2).crop((0, 0, 10, 10))", (10, 20, 30, 40)),
+        ("rotate(90)", (20, 20, 80, 80)),
+        ("rotate(45).crop((30, 20, 50, 40))", (36, 36, 64, 64)),
+        ("transform((9, 9), Image.Transform.EXTENT, (0, 0, 20, 20))", (10, 20, 30, 40)),
+        ("transform((9, 9), Image.Transform.QUAD, (0, 0, 0, 9, 9, 9, 9, 0))", None),
+        ("rotate(180).crop((100, 100, 120, 120))", None),
+    ],
+)
+def test_a_moved_image_has_its_true_box_or_none(session, edit, box):
+    origin = assert_same_as_pillow(session, f"im = pages[1].crop((10, 20, 90, 80)).{edit}").origin
+    assert (origin and origin.box.rounded()) == box
+
+
+def test_a_crop_of_a_padded_image_is_untraced(session):
+    assert (
+        assert_same_as_pillow(session, "im = ImageOps.expand(pages[1], 30).crop((0, 0, 40, 40))").origin
+        is None
+    )
 
 
 def test_views_need_no_pixels(session):

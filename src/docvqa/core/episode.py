@@ -11,8 +11,9 @@ from typing import Protocol, TypeVar
 from docvqa.core.budget import Ledger
 from docvqa.core.concurrency import SharedState, branches, gather_or_cancel
 from docvqa.core.documents import DocumentText, Pages
-from docvqa.core.errors import ReplyBlocked, SetupError
-from docvqa.core.events import Call, Event, Look, Purpose
+from docvqa.core.errors import ContextOverflow, EpisodeError, ReplyBlocked, SetupError
+from docvqa.core.events import BLOCKED, Call, Event, Look, LookFault, Prompt, Purpose, Refinement
+from docvqa.core.geometry import Size
 from docvqa.core.image_shares import ImageShares
 from docvqa.core.messages import ChatMessage, Message, with_images
 from docvqa.core.models import (
@@ -73,6 +74,9 @@ class Episode:
     named_pictures: dict[str, Picture] = field(default_factory=dict)
     image_shares: dict[Role, ImageShares] = field(default_factory=dict)
     child_numbers: Iterator[int] = field(default_factory=lambda: itertools.count(1))
+    look_orders: Iterator[int] = field(default_factory=lambda: itertools.count(1))
+    look_order: int | None = None
+    """The order of the look that this copy of the episode is for."""
     replies: CachedReplies | None = None
     requests: RequestLog = field(default_factory=RequestLog)
     clipped_output: str = ""
@@ -103,12 +107,23 @@ class Episode:
 
     def record(self, event: Event) -> None:
         event = replace(event, agent=self.agent, turn=self.turn)
+        if isinstance(event, Look | Refinement):
+            event = replace(event, order=self.look_order or next(self.look_orders))
+        elif isinstance(event, Prompt) and self.views is not self.pages.views:
+            event = replace(event, pages=tuple(self.views))
         self.events.append(event)
         self.requests.add(event)
         self.on_event(event)
 
     def record_look(
-        self, picture: Picture, role: Role, purpose: str, query: str = "", choice: Choice | None = None
+        self,
+        picture: Picture,
+        role: Role,
+        purpose: str,
+        query: str = "",
+        choice: Choice | None = None,
+        sent: Size | None = None,
+        fault: LookFault | None = None,
     ) -> None:
         view = source_view(picture)
         self.shown.add((role, picture))
@@ -120,8 +135,10 @@ class Episode:
                 picture=picture,
                 role=role,
                 query=query,
-                reply=("[blocked]" if choice.blocked else choice.text) if choice else "",
+                reply=(BLOCKED if choice.blocked else choice.text) if choice else "",
                 reasoning=choice.reasoning if choice else "",
+                sent=sent,
+                fault=fault,
             )
         )
 
@@ -139,12 +156,17 @@ class Episode:
             named_pictures={},
             image_shares={},
             child_numbers=itertools.count(1),
+            look_order=None,
             clipped_output="",
         )
 
     def for_tool(self) -> "Episode":
         """Returns the episode as one tool call gets it: the same conversation, with a tool's ledger."""
         return replace(self, ledger=self.ledger.for_tool())
+
+    def for_look(self) -> "Episode":
+        """Returns the episode for one look, whose place among the others is fixed now."""
+        return self if self.look_order else replace(self, look_order=next(self.look_orders))
 
     async def ask(
         self,
@@ -158,11 +180,27 @@ class Episode:
     ) -> Reply:
         """Admits a call under the budget, sends it to the cache or the model, and records it and its looks.
 
-        A call whose every choice is blocked is recorded too, and then raises `ReplyBlocked`.
+        A call whose every choice is blocked is recorded too, and then raises `ReplyBlocked`. Of one
+        that gets no reply, the looks are recorded.
         """
         model = self.model(role)
         pictures = [picture for message in messages for picture in message.images]
         new = [picture for picture in dict.fromkeys(pictures) if (role, picture) not in self.shown]
+
+        looking = self.for_look() if pictures else self
+
+        def note_looks(choice: Choice, fault: LookFault | None) -> None:
+            # An agent's step holds its earlier images again, and they are no further looks.
+            asked_about = messages[-1].images if paid_ahead or purpose != Purpose.STEP else []
+            others = [picture for picture in new if picture not in asked_about]
+            sizes = {picture: image.content_size for picture, image in zip(pictures, images, strict=True)}
+            for picture in others + asked_about if record_looks else ():
+                if purpose == Purpose.STEP:
+                    looking.record_look(picture, role, Purpose.SHOWN, sent=sizes[picture], fault=fault)
+                else:
+                    looking.record_look(
+                        picture, role, purpose, messages[-1].text, choice, sizes[picture], fault
+                    )
 
         with self.ledger.admit(bool(pictures), len(new)) as paid_ahead:
             self.shown.update((role, picture) for picture in new)
@@ -173,21 +211,20 @@ class Episode:
             )
             request = Request(with_images(messages, images), options, self.key, pdfs)
             cached = self.replies
-            reply = await (cached.complete(self, role, request) if cached else model.complete(request))
+            try:
+                reply = await (cached.complete(self, role, request) if cached else model.complete(request))
+            except (EpisodeError, ContextOverflow) as error:
+                # A step that overflowed is made shorter and sent again.
+                if purpose != Purpose.STEP or isinstance(error, EpisodeError):
+                    note_looks(Choice(f"[not answered: {error}]"), "refused")
+                raise
         self.ledger.charge(role, reply)
 
         self._record_call(
             role, purpose, messages, request, reply, record_looks, () if shares == even else shares
         )
-        if record_looks and pictures:
-            # An agent's step holds its earlier images again, and they are no further looks.
-            asked_about = messages[-1].images if paid_ahead or purpose != Purpose.STEP else []
-            others = [picture for picture in new if picture not in asked_about]
-            for picture in others + asked_about:
-                if purpose == Purpose.STEP:
-                    self.record_look(picture, role, Purpose.SHOWN)
-                else:
-                    self.record_look(picture, role, purpose, messages[-1].text, reply.first)
+        is_empty = purpose == Purpose.LOOK and not reply.first.text.strip()
+        note_looks(reply.first, "blocked" if reply.first.blocked else "empty" if is_empty else None)
         if all(choice.blocked for choice in reply.choices):
             raise ReplyBlocked(f"The provider's content filter blocked the reply of {role}.")
         return reply

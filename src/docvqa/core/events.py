@@ -9,15 +9,18 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Literal
 
-from docvqa.core.geometry import Box
+from docvqa.core.errors import BudgetName
+from docvqa.core.geometry import Box, Size
 from docvqa.core.messages import Message, assistant, user
 from docvqa.core.models import Choice, Role, ToolSchema, Usage
-from docvqa.core.views import Picture
+from docvqa.core.views import Edited, Picture
 
 Piece = Message | Picture | str | None
 """A message without its parts, a picture, a paragraph, or None where a text part starts."""
 Span = tuple[int, int]
 """The start and end of a range of earlier pieces."""
+LookFault = Literal["blocked", "refused", "empty"]
+BLOCKED = "[blocked]"
 
 
 class Purpose(StrEnum):
@@ -45,13 +48,17 @@ class _Event:
 
 @dataclass(frozen=True, kw_only=True)
 class Prompt(_Event):
-    """How an agent's conversation opens. `append_only` says that each request extends the last."""
+    """How an agent's conversation opens. `append_only` says that each request extends the last.
+
+    `pages` are what the agent was given as its pages, unless those are the document's own.
+    """
 
     kind: Literal["prompt"] = "prompt"
     messages: tuple[Message, ...]
     tools: tuple[ToolSchema, ...] = ()
     append_only: bool = True
     turn_cap: int | None = None
+    pages: tuple[Picture, ...] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,7 +91,11 @@ class Observation(_Event):
 
 @dataclass(frozen=True, kw_only=True)
 class Look(_Event):
-    """An image that a model was shown. `page` and `box` say where it is from, if that is known."""
+    """An image that a model was shown. `page` and `box` say where it is from, if that is known.
+
+    `sent` is its size as the model got it. `order` ranks an agent's looks as they were asked for, since they
+    are recorded as they end. `fault` says why nothing came of it.
+    """
 
     kind: Literal["look"] = "look"
     purpose: str
@@ -95,11 +106,40 @@ class Look(_Event):
     query: str = ""
     reply: str = ""
     reasoning: str = ""
+    sent: Size | None = None
+    order: int = 0
+    fault: LookFault | None = None
+
+    def __post_init__(self) -> None:
+        # Older records say so only in the reply.
+        if self.reply == BLOCKED:
+            object.__setattr__(self, "fault", "blocked")
 
     @property
     def is_crop_search(self) -> bool:
         """Whether it only served to choose a crop, so that the solver read nothing from it."""
         return self.purpose in (Purpose.PROBE, Purpose.PROPOSE)
+
+    @property
+    def was_read(self) -> bool:
+        return not (self.is_crop_search or self.fault)
+
+    @property
+    def sheet_pages(self) -> tuple[int, ...]:
+        """The pages that it shows, if it is a contact sheet."""
+        return self.picture.pages if isinstance(self.picture, Edited) else ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Read(_Event):
+    """Text of a page that a model was shown, or a table that its code was given. `text` may be cut short."""
+
+    kind: Literal["read"] = "read"
+    page: int
+    page_size: Size
+    box: Box
+    text: str
+    is_table: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -167,7 +207,7 @@ class Candidate:
 
 @dataclass(frozen=True, kw_only=True)
 class Refinement(_Event):
-    """A policy's search for a better crop. Boxes are in page pixels."""
+    """A policy's search for a better crop. Boxes are in page pixels, and `order` is as a look's."""
 
     kind: Literal["refinement"] = "refinement"
     policy: str
@@ -175,6 +215,7 @@ class Refinement(_Event):
     proposed: Box
     candidates: tuple[Candidate, ...]
     chosen: Box
+    order: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -184,9 +225,35 @@ class Finish(_Event):
     kind: Literal["finish"] = "finish"
     task: str
     result: str
+    exhausted: BudgetName | None = None
 
 
-Event = Prompt | Step | Observation | Look | Call | Reset | Fold | Refinement | Finish
+@dataclass(frozen=True)
+class Attempt:
+    """One of the answers that a solver weighed, or the `problem` that left the attempt without one.
+
+    `agent` made it. `shown_as` is the number by which an arbiter knew its answer.
+    """
+
+    name: str
+    agent: str
+    answer: str | None
+    problem: str = ""
+    exhausted: BudgetName | None = None
+    shown_as: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decision(_Event):
+    """Which attempt's answer stands, by its name, and a sentence on why."""
+
+    kind: Literal["decision"] = "decision"
+    attempts: tuple[Attempt, ...]
+    chosen: str | None
+    reason: str
+
+
+Event = Prompt | Step | Observation | Look | Read | Call | Reset | Fold | Refinement | Finish | Decision
 
 
 def conversation(events: Iterable[Event], cue: str = "") -> list[Message]:

@@ -5,7 +5,16 @@ from collections.abc import Iterator
 
 from docvqa.core.events import Look, Observation, Prompt, Reset, Step
 from docvqa.core.geometry import Box
-from docvqa.reports.misses import IN_PART, NEVER_LOOKED, READ_IT, SAW_IT, TOO_WIDE, UNTRACED, why_missed
+from docvqa.reports.misses import (
+    IN_PART,
+    NEVER_LOOKED,
+    NO_REPLY,
+    READ_IT,
+    SAW_IT,
+    TOO_WIDE,
+    UNTRACED,
+    why_missed,
+)
 from docvqa.scoring.base import bare
 from docvqa.storage import Record, Result, Run
 from docvqa.storage.directory import scorer_of
@@ -13,6 +22,7 @@ from docvqa.storage.directory import scorer_of
 _LOOKS_IN_A_TURN = 8
 _FROM_THE_LOOKS = {
     NEVER_LOOKED: "No image that was looked at showed the evidence.",
+    NO_REPLY: "The look at the evidence got no reply.",
     IN_PART: "The images that were looked at showed under half of the evidence, or of its page.",
     READ_IT: "Extracted text from where the evidence is was printed, but no close look was taken there.",
     TOO_WIDE: "The evidence was only ever in an image too wide for it to be read.",

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal
 
 from docvqa.config.schema import RuntimeConfig
 from docvqa.core.documents import Document, page_in_file
@@ -15,7 +14,7 @@ from docvqa.core.events import Look, Prompt
 from docvqa.core.models import total_of
 from docvqa.core.questions import Sample
 from docvqa.pages import FileDocument, PageStore
-from docvqa.reports.evidence import evidence_of
+from docvqa.reports.evidence import Source, evidence_of
 from docvqa.scoring import Scorer
 from docvqa.scoring.voting import tally
 from docvqa.storage import Record
@@ -26,13 +25,14 @@ from docvqa.util.strings import pluralise
 class Place:
     """A page, counted from 1, and a box on it in page pixels, or None for the whole page.
 
-    `source` is `cited` when the solver named it, and `look` when a look there got a reply holding the answer.
+    `source` is `cited` when the solver named it. Otherwise it says what held the answer: the reply to a
+    `look` there, `text` that was read there, or the reply to a contact `sheet` that shows the page.
     In a document of several files, `file` and `file_page` are the file and its own page, from 1.
     """
 
     page: int
     box: tuple[int, int, int, int] | None
-    source: Literal["cited", "look"]
+    source: Source
     file: str | None = field(default=None, compare=False)
     file_page: int | None = field(default=None, compare=False)
 

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -23,8 +23,7 @@ from docvqa.core.errors import (
     SetupError,
     SolverFailure,
 )
-from docvqa.core.events import Call, Event, Look, Observation, Prompt, Step
-from docvqa.core.geometry import Box
+from docvqa.core.events import Call, Event, Look, Prompt, Read, Step
 from docvqa.core.models import RETRIEVER, Model, Role, total_of
 from docvqa.core.questions import Evidence, Sample
 from docvqa.core.solver import Answer, Feature
@@ -32,7 +31,9 @@ from docvqa.core.views import source_view
 from docvqa.models.reply_cache import EpisodeReplies, ReplyCache
 from docvqa.pages import OpenDocument, PageStore
 from docvqa.prompts import Prompts
+from docvqa.reports.evidence import excerpt, holds
 from docvqa.retrieval import Search
+from docvqa.runner.reads import text_read
 from docvqa.sandbox import ProcessSandbox
 from docvqa.solvers.diagnostics import episode_under
 from docvqa.storage import Record, Status
@@ -43,6 +44,8 @@ from docvqa.text import OpenText, TextStore
 from docvqa.util.exhaustion import exhaustion
 
 log = logging.getLogger(__name__)
+
+_TELLING_PAGES = 3
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,8 @@ class EpisodeRunner:
         self._document: OpenDocument | None = None
         self._text: OpenText | None = None
         self._cited: tuple[Evidence, ...] = ()
-        self._read: tuple[Evidence, ...] = ()
+        self._quoted: list[Evidence] = []
+        self._reads: list[Read] = []
 
     @property
     def ended(self) -> bool:
@@ -107,10 +111,18 @@ class EpisodeRunner:
 
     async def complete_record(self, pages_read: int = 0) -> None:
         """Finds the text read so far, and waits for the previews, also those of so many `pages_read`."""
-        await self._note_text_read()
-        read = list(dict.fromkeys(place.page for place in self._read))[:pages_read]
-        for page in (*(place.page for place in (*self.sample.item.evidence, *self._cited)), *read):
-            self._start_preview(page)
+        answer = self.answer.text if self.answer else None
+        if self._text and Feature.TEXT in self.services.config.uses:
+            with suppress(PageError):
+                self._quoted, self._reads = await text_read(self._text, list(self._events), answer)
+        reads = [event for event in (*self._events, *self._reads) if isinstance(event, Read)]
+        # A page costs time to draw, so of many that were read, those that explain the answer are chosen.
+        telling = [read for read in reads if holds(read.text, answer)] or ([] if self._previewing else reads)
+        for some, most in ((telling, _TELLING_PAGES), (reads, pages_read)):
+            for page in list(dict.fromkeys(read.page for read in some))[:most]:
+                self._start_preview(page)
+        for place in (*self.sample.item.evidence, *self._cited):
+            self._start_preview(place.page)
         await gather_or_cancel(map(asyncio.shield, self._previewing.values()))
 
     async def _solve(self) -> Answer:
@@ -154,20 +166,6 @@ class EpisodeRunner:
             raise TypeError(f"the solver's answer is a {type(answer.text).__name__}, not text")
         return replace(answer, exhausted=answer.exhausted or self._ledger.forced_by)
 
-    async def _note_text_read(self) -> None:
-        if self._text is None or Feature.TEXT not in self.services.config.uses:
-            return
-        # An agent's first message holds at most a map, whereas a one-call solver's holds its search hits.
-        told = [
-            message.text
-            for event in self._events
-            if isinstance(event, Observation) or (isinstance(event, Prompt) and not event.turn_cap)
-            for message in event.messages
-        ]
-        with suppress(PageError):
-            found = await self._text.quoted_in(told)
-            self._read = tuple(Evidence(page=page, box=Box(*box.rounded())) for page, box in found)
-
     def _problem(self, error: Exception) -> SolverFailure | EpisodeError:
         while isinstance(error, ExceptionGroup):
             error = error.exceptions[0]
@@ -201,6 +199,8 @@ class EpisodeRunner:
         status: Status = "failed" if isinstance(problem, SolverFailure) else "error"
         if answer:
             status = "forced" if exhausted else "answered"
+        tables = [Evidence(page=e.page, box=e.box) for e in self._events if isinstance(e, Read)]
+        read = tuple(dict.fromkeys([*self._quoted, *tables]))
         return Record(
             question_id=item.id,
             trial=self.trial,
@@ -229,10 +229,19 @@ class EpisodeRunner:
             cited_files=tuple(filter(None, (page_in_file(sources, place.page) for place in self._cited))),
             files=tuple(str(path.absolute()) for path in document.snapshot.paths) if document else (),
             sources=sources,
-            read=self._read,
+            file_digests=self._file_digests([*self._previews, *(place.page for place in read)]),
+            read=read,
             previews=self._previews,
-            events=self._events,
+            events=[
+                replace(e, text=excerpt(e.text, answer and answer.text)) if isinstance(e, Read) else e
+                for e in (*self._events, *self._reads)
+            ],
         )
+
+    def _file_digests(self, pages: Iterable[int]) -> dict[int, str]:
+        if not (document := self._document) or not document.sources:
+            return {}
+        return {file: document.snapshot.digests[file] for file in map(document.position_of, pages)}
 
     def _cache_use(self) -> CacheUse | None:
         if self._replies is None:

@@ -16,6 +16,7 @@ from PIL import Image, ImageEnhance, ImageOps
 from docvqa.core.views import BICUBIC, Crop, Edited, Picture, Resize, View, source_view
 from docvqa.sandbox import validation
 from docvqa.sandbox.channel import WorkerChannel
+from docvqa.sandbox.placement import Affine
 
 
 class PageImage(Image.Image):
@@ -26,6 +27,8 @@ class PageImage(Image.Image):
     _origin: View | None = None
     # Whether a box in this image is the same box in its origin: not so after a rotation.
     _aligned = False
+    # Where the points of an image that is not aligned lie on the page, if that is known.
+    _to_page: Affine | None = None
 
     @classmethod
     def of(cls, picture: Picture) -> "PageImage":
@@ -57,7 +60,7 @@ class PageImage(Image.Image):
     def copy(self) -> Image.Image:
         if self._im is None and self._picture is not None:
             return self._unloaded(self._picture)
-        return self._adopt(super().copy(), self._origin, self._aligned, self._picture)
+        return self._adopt(super().copy(), self._origin, self._aligned, self._picture, self._to_page)
 
     __copy__ = copy
 
@@ -103,10 +106,17 @@ class PageImage(Image.Image):
             vars(self).update(vars(self.resize(probe.size, resample, reducing_gap=reducing_gap)))
 
     def transpose(self, method: Image.Transpose) -> Image.Image:
-        return self._adopt(super().transpose(method), self._origin)
+        return self._moved(super().transpose(method), Affine.transposing(method, self.size), keeps_all=True)
 
-    def transform(self, *args: Any, **kwargs: Any) -> Image.Image:
-        return self._adopt(super().transform(*args, **kwargs), self._origin)
+    def transform(self, size: Any, method: Any, data: Any = None, *args: Any, **kwargs: Any) -> Image.Image:
+        image = super().transform(size, method, data, *args, **kwargs)
+        if method == Image.Transform.AFFINE:
+            return self._moved(image, Affine(*data[:6]))
+        return self._moved(image, Affine.onto(data, size) if method == Image.Transform.EXTENT else None)
+
+    def reduce(self, factor: Any, box: Any = None) -> Image.Image:
+        image = super().reduce(factor, box)
+        return self._moved(image, Affine.onto(box or (0, 0, *self.size), image.size), keeps_all=box is None)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Image.Image) or self.size != other.size:
@@ -132,14 +142,28 @@ class PageImage(Image.Image):
                 self._mode, self.palette, self._im = loaded.mode, loaded.palette, loaded.im
 
     def _new(self, im: Any) -> Image.Image:
-        return self._adopt(super()._new(im), self._origin, self._aligned and im.size == self.size)
+        image = super()._new(im)
+        return self._recoloured(image) if im.size == self.size else self._adopt(image, None)
+
+    def _recoloured(self, image: Image.Image) -> Image.Image:
+        return self._adopt(image, self._origin, self._aligned, to_page=self._to_page)
+
+    def _moved(self, image: Image.Image, to_self: Affine | None, keeps_all: bool = False) -> Image.Image:
+        """Traces an image made from this one. A part whose place is unknown has no origin."""
+        origin = self._origin
+        to_page = Affine.onto(origin.frame, self.size) if origin and self._aligned else self._to_page
+        if not (origin and to_page and to_self):
+            return self._adopt(image, origin if keeps_all else None)
+        to_page = to_self.then(to_page)
+        return self._adopt(image, to_page.shown(origin, image.size), to_page=to_page)
 
     def _apply(self, op: Crop | Resize, compute: Callable[[], Image.Image]) -> Image.Image:
         origin = self._origin
         page_pixels = math.prod(origin.page_size) if origin else 0
         validation.check_operation(op, self.size, max(self.channel.config.max_image_pixels, page_pixels))
         if origin is None or not self._aligned or len(origin.ops) >= validation.MAX_OPS:
-            return self._adopt(compute(), origin)
+            to_self = Affine.onto(op.box or (0, 0, *self.size), op.size)
+            return self._moved(compute(), to_self, keeps_all=op.box is None)
         view = replace(origin, ops=(*origin.ops, op))
         if self._im is None:
             return self._unloaded(view)
@@ -152,10 +176,14 @@ class PageImage(Image.Image):
 
     @staticmethod
     def _adopt(
-        image: Image.Image, origin: View | None, aligned: bool = False, picture: Picture | None = None
+        image: Image.Image,
+        origin: View | None,
+        aligned: bool = False,
+        picture: Picture | None = None,
+        to_page: Affine | None = None,
     ) -> Image.Image:
         image.__class__ = PageImage
-        vars(image).update(_origin=origin, _aligned=aligned, _picture=picture)
+        vars(image).update(_origin=origin, _aligned=aligned, _picture=picture, _to_page=to_page)
         return image
 
 
@@ -193,7 +221,7 @@ def track_origins() -> None:
     def enhance_with_origin(self: Any, factor: float) -> Any:
         result, source = enhance(self, factor), self.image
         if isinstance(source, PageImage):
-            return source._adopt(result, source._origin, source._aligned)
+            return source._recoloured(result)
         return result
 
     enhancer.enhance = enhance_with_origin

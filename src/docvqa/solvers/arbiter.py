@@ -11,7 +11,15 @@ from docvqa.core.events import Purpose
 from docvqa.core.messages import user
 from docvqa.core.models import Role
 from docvqa.core.solver import Answer, Solver, Use
-from docvqa.solvers.attempts import ask_verdict, attempt, looked_at, require_answer, with_history
+from docvqa.solvers.attempts import (
+    Tried,
+    ask_verdict,
+    attempt,
+    looked_at,
+    record_decision,
+    require_answer,
+    with_history,
+)
 
 _VERDICT = re.compile(r"VERDICT\W+(CROPS|WHOLE)\b", re.I)
 
@@ -36,8 +44,11 @@ class Arbiter(Solver):
         plain, arbiter = (episode.child(name, own_last_call=True) for name in ("whole", "arbiter"))
         endings = await gather_or_cancel([attempt(self.direct, plain), attempt(self.agent, episode)])
         whole, crops = endings
-        require_answer(episode, [crops, whole])
+        tried = [Tried("crops", episode, crops), Tried("whole", plain, whole)]
+        require_answer(episode, tried)
         if not (isinstance(crops, Answer) and isinstance(whole, Answer)):
+            only = "crops" if isinstance(crops, Answer) else "whole"
+            record_decision(episode, tried, only, f"Only {only} gave an answer.")
             return with_history(next(one for one in endings if isinstance(one, Answer)), endings)
         events = [*plain.events, *episode.events]
         pages = looked_at(events, lambda look: look.purpose == Purpose.SHOWN)
@@ -50,5 +61,11 @@ class Arbiter(Solver):
         arbiter.ledger.take_last_looks(0)
         found = await ask_verdict(arbiter, self.role, user(*pages, *evidence, text), _VERDICT)
         verdict = found[1].lower() if found else None
+        reason = (
+            f"The arbiter chose {verdict}."
+            if verdict
+            else "The arbiter gave no verdict, so the answer of crops stands."
+        )
+        record_decision(episode, tried, verdict or "crops", reason)
         chosen = replace(whole, exhausted=crops.exhausted) if verdict == "whole" else crops
         return with_history(chosen, [*endings, verdict])

@@ -1,12 +1,13 @@
 """What the solvers that weigh other solvers' answers share: making an attempt, and asking for a verdict."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from docvqa.core.episode import Episode
 from docvqa.core.errors import RequestRejected, SolverFailure
-from docvqa.core.events import Event, Finish, Look
+from docvqa.core.events import Attempt, Decision, Event, Finish, Look
 from docvqa.core.messages import Message
 from docvqa.core.models import Role
 from docvqa.core.solver import Answer, Solver
@@ -15,6 +16,14 @@ from docvqa.solvers.direct import ask_once
 
 Ending = Answer | SolverFailure | RequestRejected
 """How an attempt ended. An outage is none of these: it ends the whole episode, which is then asked again."""
+
+
+class Tried(NamedTuple):
+    """An attempt that has ended, and the episode that it was made in."""
+
+    name: str
+    episode: Episode
+    ending: Ending
 
 
 async def attempt(solver: Solver, episode: Episode) -> Ending:
@@ -30,10 +39,27 @@ async def attempt(solver: Solver, episode: Episode) -> Ending:
     return ending
 
 
-def require_answer(episode: Episode, endings: Sequence[Ending]) -> None:
+def record_decision(
+    episode: Episode,
+    tried: Sequence[Tried],
+    chosen: str | None,
+    reason: str,
+    shown_as: Mapping[str, int] = {},
+) -> None:
+    attempts = [
+        Attempt(name, own.agent, ending.text, exhausted=ending.exhausted, shown_as=shown_as.get(name))
+        if isinstance(ending, Answer)
+        else Attempt(name, own.agent, None, str(ending))
+        for name, own, ending in tried
+    ]
+    episode.record(Decision(attempts=tuple(attempts), chosen=chosen, reason=reason))
+
+
+def require_answer(episode: Episode, tried: Sequence[Tried]) -> None:
     """Lets the episode go on if any attempt has an answer, and else raises why none has."""
-    problems = [ending for ending in endings if not isinstance(ending, Answer)]
-    if len(problems) == len(endings):
+    problems = [one.ending for one in tried if not isinstance(one.ending, Answer)]
+    if len(problems) == len(tried):
+        record_decision(episode, tried, None, "No attempt gave an answer.")
         # A refusal comes before a failure, since a refused attempt might have been right.
         raise max(problems, key=lambda problem: isinstance(problem, RequestRejected))
     # Each answer names the budget that forced it, and another attempt's says nothing of it.
@@ -42,7 +68,7 @@ def require_answer(episode: Episode, endings: Sequence[Ending]) -> None:
 
 def looked_at(events: Iterable[Event], wanted: Callable[[Look], bool] = lambda look: True) -> list[Picture]:
     """Lists the pictures that a solver read, each once and in order."""
-    looks = [event for event in events if isinstance(event, Look) and not event.is_crop_search]
+    looks = [event for event in events if isinstance(event, Look) and event.was_read]
     return list(dict.fromkeys(look.picture for look in looks if wanted(look)))
 
 

@@ -14,7 +14,15 @@ from docvqa.core.messages import user
 from docvqa.core.models import Role
 from docvqa.core.solver import Answer, Solver, Use, using
 from docvqa.core.views import Picture
-from docvqa.solvers.attempts import ask_verdict, attempt, looked_at, require_answer, with_history
+from docvqa.solvers.attempts import (
+    Tried,
+    ask_verdict,
+    attempt,
+    looked_at,
+    record_decision,
+    require_answer,
+    with_history,
+)
 from docvqa.util.groups import group_by
 
 _CHECK = re.compile(r"VERDICT\W+(OBJECT|ACCEPT)\w*", re.I)
@@ -22,6 +30,11 @@ _CHECK = re.compile(r"VERDICT\W+(OBJECT|ACCEPT)\w*", re.I)
 _BEFORE_OBJECTION = re.compile(r"(?:[\s*:,;\"]|[-.–—](?![$€£¥]?\.?\d))*+")
 _CHOICE = re.compile(r"VERDICT\W+(?:ANSWER\W*)?(\d{1,6})(?![.,]?\d| or \d)", re.I)
 _LONGEST_OBJECTION = 1000
+_WITHOUT_RETRY = {
+    "accept": "The checker accepted the answer.",
+    "object": "The checker objected, but no budget was left for another attempt.",
+    None: "The checker gave no verdict, so the answer stands.",
+}
 
 
 @dataclass(frozen=True)
@@ -70,12 +83,15 @@ class Verified(_Examiner):
 
     async def solve(self, episode: Episode) -> Answer:
         first = await self.solver.solve(episode)
+        tried = [Tried("first", episode, first)]
         if not (evidence := _Attempt(first, episode).evidence(self.max_evidence)):
+            record_decision(episode, tried, "first", "There is no verdict, since it had no image to check.")
             return with_history(first, [first, None])
         check = episode.render(self.prompt, question=episode.question, answer=first.text)
         found = await self.examine(episode, "checker", _CHECK, *evidence, check)
         verdict = found[1].lower() if found else None
         if found is None or verdict == "accept" or episode.ledger.exhausted():
+            record_decision(episode, tried, "first", _WITHOUT_RETRY[verdict])
             return with_history(first, [first, verdict])
         reason = _BEFORE_OBJECTION.sub("", found.string[found.end() :], count=1)
         objection = reason.partition("\n")[0][:_LONGEST_OBJECTION]
@@ -84,6 +100,11 @@ class Verified(_Examiner):
             episode.child("retry", own_last_call=True), question=replace(episode.question, text=text)
         )
         second = await attempt(self.solver, again)
+        tried.append(Tried("retry", again, second))
+        if isinstance(second, Answer):
+            record_decision(episode, tried, "retry", "The checker objected, so the answer of retry stands.")
+        else:
+            record_decision(episode, tried, "first", "The checker objected, but retry gave no answer.")
         return with_history(second if isinstance(second, Answer) else first, [first, verdict, second])
 
 
@@ -110,19 +131,25 @@ class Ensemble(_Examiner):
         solvers = {name: solver for name, solver in self.attempts.items() if solver}
         episodes = [episode, *(episode.child(name, own_last_call=True) for name in list(solvers)[1:])]
         endings = await gather_or_cancel(map(attempt, solvers.values(), episodes))
-        require_answer(episode, endings)
-        answered = [
-            _Attempt(ending, own, name)
-            for ending, own, name in zip(endings, episodes, solvers, strict=True)
-            if isinstance(ending, Answer)
-        ]
+        tried = list(map(Tried, solvers, episodes, endings))
+        require_answer(episode, tried)
+        answered = [_Attempt(ending, own, name) for name, own, ending in tried if isinstance(ending, Answer)]
         groups = _alike(answered)
         commonest = _best(max(groups, key=len))
         if len(groups) == 1:
+            reason = "The answers agree." if answered[1:] else f"Only {commonest.name} gave an answer."
+            record_decision(episode, tried, commonest.name, reason)
             return with_history(commonest.answer, endings)
         # The order must not give the majority away.
         episode.random.shuffle(groups)
         chosen = await self._choose(episode, groups)
+        reason = (
+            f"The arbiter chose {chosen.name}."
+            if chosen
+            else f"The arbiter gave no verdict, so the commonest answer stands: that of {commonest.name}."
+        )
+        numbers = {one.name: number for number, group in enumerate(groups, start=1) for one in group}
+        record_decision(episode, tried, (chosen or commonest).name, reason, numbers)
         return with_history((chosen or commonest).answer, [*endings, chosen.name if chosen else None])
 
     async def _choose(self, episode: Episode, groups: list[list[_Attempt]]) -> _Attempt | None:

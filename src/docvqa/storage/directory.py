@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +56,7 @@ class EpisodeFolder:
         self._index: _Index | None = None
         self._stored: _Index = {}
         self._damaged: set[tuple[str, int]] = set()
+        self._file_list = lru_cache(1)(lambda path: FileList.model_validate_json(path.read_bytes()))
 
     def file(self, key: EpisodeKey) -> Path:
         question_id, trial = key
@@ -69,7 +70,7 @@ class EpisodeFolder:
             return record
         path = self.listing(record.listing)
         try:
-            return record.model_copy(update=dict(FileList.model_validate_json(path.read_bytes())))
+            return record.model_copy(update=dict(self._file_list(path)))
         except (OSError, ValidationError):
             log.warning("%s is missing or damaged, so the files of a document cannot be named.", path)
             return record

@@ -27,7 +27,7 @@ PDF_RENDERING = 2
 
 Status = Literal["answered", "forced", "failed", "error"]
 EpisodeKey = tuple[str, int]
-_IDENTIFIERS = {"question_id", "status", "kind", "content", "document", "file", "listing"}
+_IDENTIFIERS = {"question_id", "status", "kind", "content", "document", "file", "listing", "file_digests"}
 
 
 def content_digest(text: str, category: str | None, document: str, max_pages: int | None) -> str:
@@ -122,13 +122,15 @@ class FileList(BaseModel, defer_build=True):
 class Record(Outcome):
     """`files` is where the document was, for making its looks again. `sources` names them, if several.
 
-    `read` are the places whose extracted text a model was shown.
+    `read` are the places whose extracted text a model was shown, and the tables that its code was given.
     """
 
     files: tuple[str, ...] = ()
     sources: tuple[SourceFile, ...] = ()
     listing: str | None = None
     """The name of the `FileList` that holds those two on disk, if the record does not."""
+    file_digests: dict[int, str] = {}
+    """The SHA-256 of each of several files that it read or looked at, by the file's position."""
     read: tuple[Evidence, ...] = ()
     previews: dict[int, Preview] = {}
     events: list[Annotated[Event, Field(discriminator="kind")]] = []

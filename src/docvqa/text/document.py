@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from docvqa.core.concurrency import gather_or_cancel, idling
 from docvqa.core.documents import Figure, FileChoice, FileHit, Hit, Landmark, Outline, Table
 from docvqa.core.errors import PageError, ToolError
-from docvqa.core.geometry import Box
 from docvqa.core.views import Picture, View, place_among, source_view
 from docvqa.pages import Block, OpenDocument
 from docvqa.pages.layout import Layer
@@ -231,7 +230,7 @@ class OpenText:
         figures: list[Figure] = [figure for on_page in found for figure in on_page]
         return self._placed(figures)
 
-    async def quoted_in(self, told: Sequence[str]) -> list[tuple[int, Box]]:
+    async def quoted_in(self, told: Sequence[str]) -> list[tuple[int, Block, list[int]]]:
         """Finds the blocks that those texts quote. It waits for no page, since a quoted one has been read."""
         if self.document.is_collection:
             numbers: Sequence[int] = sorted(self.handed_out)
@@ -239,7 +238,8 @@ class OpenText:
         else:
             numbers, texts = range(len(self.document.views)), (await self._reading()).texts
         pages = self._blocks(texts, numbers)
-        return [(numbers[n], box) for n, box in await asyncio.to_thread(lambda: list(quoted(pages, told)))]
+        found = await asyncio.to_thread(lambda: list(quoted(pages, told)))
+        return [(numbers[n], block, positions) for n, block, positions in found]
 
     async def fill(self, on_page: Callable[[PageError | None], None]) -> None:
         """Caches every page that can be read, and tells `on_page` how each went."""

@@ -43,13 +43,15 @@ class Delegate(Tool):
         return replace(child, question=question, views=pictures, text=episode.text.within(pictures))
 
     async def _solve(self, episode: Episode, child: Episode, slots: asyncio.Semaphore) -> str:
+        exhausted = None
         async with slots:
             try:
                 child.ledger.check_looks(1)
-                answer = (await self.solver.solve(child)).text
+                given = await self.solver.solve(child)
+                answer, exhausted = given.text, given.exhausted or child.ledger.forced_by
             except (SolverFailure, ToolError) as error:
                 answer = f"[not answered: {error}]"
-        child.record(Finish(task=child.question.text, result=answer))
+        child.record(Finish(task=child.question.text, result=answer, exhausted=exhausted))
         # A task costs at least one look, or a cell could hand out tasks for ever.
         if not any(isinstance(event, Look) for event in child.events):
             with suppress(OutOfBudget):

@@ -57,7 +57,9 @@ class LookTool(Tool):
 
     async def look(self, episode: Episode, requests: Sequence[tuple[Picture, str]]) -> list[str]:
         episode.ledger.take_looks(len(requests))
-        return await gather_or_cancel(self._ask(episode, picture, query) for picture, query in requests)
+        return await gather_or_cancel(
+            self._ask(episode.for_look(), picture, query) for picture, query in requests
+        )
 
     async def _ask(self, episode: Episode, picture: Picture, query: str) -> str:
         try:
@@ -142,9 +144,9 @@ class LookAtPages(LookTool):
 async def show_reasoner(episode: Episode, picture: Picture, purpose: str, caption: str = "") -> None:
     """Pays for and records a look by the reasoner, whose picture goes into this step's observation."""
     # A picture that cannot be sent must fail here, in the tool, and not in every later request.
-    await episode.pages.encode(picture, episode.model(episode.reasoner).images)
+    image = await episode.pages.encode(picture, episode.model(episode.reasoner).images)
     episode.ledger.for_tool().take_looks(1)
-    episode.record_look(picture, episode.reasoner, purpose, caption)
+    episode.record_look(picture, episode.reasoner, purpose, caption, sent=image.content_size)
 
 
 class Display(Tool):

@@ -21,11 +21,10 @@ from docvqa.config.arguments import model_choices, share_address
 from docvqa.config.compose import compose_config, load_env_file
 from docvqa.config.schema import Job
 from docvqa.core.errors import SetupError
+from docvqa.reports.evidence import SOURCES
 from docvqa.runner.ask import Asked
 from docvqa.runner.evaluation import run_evaluation
 from docvqa.runner.scheduler import RunHooks
-
-_SOURCES = {"cited": "as the solver cited it", "look": "not cited: the looks whose replies hold the answer"}
 
 
 def _job(
@@ -96,10 +95,10 @@ def _print_answer(asked: Asked, trials: int) -> None:
             + (f"; also {others}" if others else "")
         )
     if asked.evidence:
-        lines.append(f"Evidence ({_SOURCES[asked.evidence[0].source]}):")
+        lines.append(f"Evidence ({SOURCES[asked.evidence[0].source]}):")
         lines += [f"  {place_text(place)}" for place in asked.evidence]
     else:
-        lines.append("Evidence: none was cited, and no look's reply holds the answer.")
+        lines.append("Evidence: none was cited, and the answer cannot be traced to a look or to text.")
     cost = f", {dollars(asked.cost)}" if asked.cost else ""
     lines.append(
         f"{tokens(asked.tokens)} tokens{cost}. To see every look: docvqa view {shlex.quote(str(asked.run))}"

@@ -72,7 +72,7 @@ def _pages_by_question(row: ReportRow) -> list[list[_Pages]]:
 
 def _pages(run: Run, result: Result) -> _Pages:
     record = run.episodes.read(result.outcome.key)
-    looks = [event for event in record.events if isinstance(event, Look) and not event.is_crop_search]
+    looks = [event for event in record.events if isinstance(event, Look) and event.was_read]
     seen = {look.page for look in looks if look.page is not None} | {place.page for place in record.read}
     cited = dict.fromkeys(place.page for place in record.cited)
 

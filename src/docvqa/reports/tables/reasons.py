@@ -15,6 +15,7 @@ from docvqa.storage.experiment import TO_POOL
 
 _HEADINGS = (
     "never looked",
+    "no reply",
     "in part",
     "too wide",
     "read it",
@@ -52,7 +53,9 @@ def misses_table(rows: Sequence[ReportRow]) -> Table | None:
         "Episodes whose question has gold evidence. Errors and unjudged answers are not among the misses."
     ]
     if any(e.box is None for row in rows for result in known[row.name] for e in result.item.evidence):
-        notes.append("Where the evidence is only a page, looks at half of that page count as seeing it.")
+        notes.append(
+            "Where the evidence is only a page, legible looks at half of that page count as seeing it."
+        )
     benchmark = rows[0].group.benchmark
     return Table("misses", f"Why it missed on {benchmark}", lines, notes, benchmark)
 

@@ -78,5 +78,5 @@ class ViewPage(Tool):
             picture = picture if region == whole else picture.crop(region)
         image = await episode.pages.encode(picture, _IMAGES)
         episode.ledger.take_looks(1)
-        episode.record_look(picture, episode.reasoner, "view_page")
+        episode.record_look(picture, episode.reasoner, "view_page", sent=image.content_size)
         return Shown(picture, image, place(episode, index, region))
