@@ -42,7 +42,7 @@ def evidence_of(record: Record) -> tuple[list[Evidence], Source]:
         "text": [Evidence(page=read.page, box=read.box) for read in reads],
         "sheet": [Evidence(page=page) for look in looks for page in look.sheet_pages],
     }
-    source = next((source for source in SOURCES if found[source]), "look")
+    source: Source = next((source for source in SOURCES if found[source]), "look")
     return list(dict.fromkeys(found[source])), source
 
 

@@ -199,13 +199,14 @@ class EpisodeRunner:
         status: Status = "failed" if isinstance(problem, SolverFailure) else "error"
         if answer:
             status = "forced" if exhausted else "answered"
+        text = answer.text if answer else None
         tables = [Evidence(page=e.page, box=e.box) for e in self._events if isinstance(e, Read)]
         read = tuple(dict.fromkeys([*self._quoted, *tables]))
         return Record(
             question_id=item.id,
             trial=self.trial,
             status=status,
-            answer=answer.text if answer else None,
+            answer=text,
             full_answer=(answer.full or answer.text) if answer else None,
             cited=self._cited,
             error=str(problem) if problem else interruption,
@@ -233,7 +234,7 @@ class EpisodeRunner:
             read=read,
             previews=self._previews,
             events=[
-                replace(e, text=excerpt(e.text, answer and answer.text)) if isinstance(e, Read) else e
+                replace(e, text=excerpt(e.text, text)) if isinstance(e, Read) else e
                 for e in (*self._events, *self._reads)
             ],
         )
