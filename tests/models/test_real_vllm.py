@@ -4,6 +4,7 @@ It needs no GPU, and generates nothing. It is started with the manual's flags, o
 of the shipped models, so their own chat templates and image processors are not tested.
 """
 
+import json
 import os
 import re
 import shlex
@@ -22,7 +23,7 @@ from docvqa.core.models import Options, Request
 from tests.models.chat import CROP, ask, encoded, square
 from tests.models.shipped import CONFIGS, shipped
 from tests.support.lab import ROOT, answer_at_once, solver_names, write_pdf
-from tests.support.server import Raw
+from tests.support.server import Raw, Say
 from tests.tools.servers import free_ports, serving
 
 VLLM = os.environ.get("VLLM_PROGRAM")
@@ -33,17 +34,19 @@ if not VLLM:
 NAMES = sorted(path.stem for path in CONFIGS.glob("lm/*-vllm-local.yaml"))
 QWEN, GEMMA = "qwen-3_5-27b-vllm-local", "gemma-4-31b-vllm-local"
 MOST_TOKENS, MOST_IMAGES = 20_000, 100
-COMMANDS = re.findall(
-    r"^vllm serve (\S+) (.*)", (ROOT / "docs/models.md").read_text().replace("\\\n", ""), re.M
-)
+MANUAL = (ROOT / "docs/models.md").read_text().replace("\\\n", "")
+COMMANDS = dict(re.findall(r"^vllm serve (\S+) (.*)", MANUAL, re.M))
+
+
+def flags_of(config):
+    return re.sub(r"--port \d+", "", COMMANDS[shipped("lm", config).name])
 
 
 @contextmanager
-def front_end(config, home):
+def front_end(flags, home):
     from huggingface_hub.constants import HF_HUB_CACHE
 
     [port] = free_ports(1)
-    flags = re.sub(r"--port \d+", "", dict(COMMANDS)[shipped("lm", config).name])
     command = [
         Path(VLLM).absolute(),
         "launch",
@@ -74,13 +77,21 @@ def front_end(config, home):
 
 @pytest.fixture(scope="module")
 def qwen(tmp_path_factory):
-    with front_end(QWEN, tmp_path_factory.mktemp("vllm")) as port:
+    with front_end(flags_of(QWEN), tmp_path_factory.mktemp("vllm")) as port:
         yield port
 
 
 @pytest.fixture(scope="module")
 def gemma(tmp_path_factory):
-    with front_end(GEMMA, tmp_path_factory.mktemp("vllm")) as port:
+    with front_end(flags_of(GEMMA), tmp_path_factory.mktemp("vllm")) as port:
+        yield port
+
+
+@pytest.fixture(scope="module")
+def qwen_vl(tmp_path_factory):
+    assert "--tool-call-parser hermes" in MANUAL
+    flags = re.sub(r"--(reasoning|tool-call)-parser \S+", "", flags_of(QWEN)) + " --tool-call-parser hermes"
+    with front_end(flags, tmp_path_factory.mktemp("vllm")) as port:
         yield port
 
 
@@ -102,7 +113,19 @@ class Forwarder:
             self.refusals.append(body.decode())
             return Raw(body, response.status)
         self.taken += 1
+        return self.answer(request, body)
+
+    def answer(self, request, rendered):
         return answer_at_once("412")(request)
+
+
+class Rambler(Forwarder):
+    """Writes as many tokens as the front end allows."""
+
+    def answer(self, request, rendered):
+        task = json.loads(rendered)
+        read, written = len(task["token_ids"]), task["sampling_params"]["max_tokens"]
+        return Say("and so", finish_reason="length", prompt_tokens=read, completion_tokens=written)
 
 
 @pytest.fixture
@@ -119,7 +142,8 @@ def report(lab):
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("role", ["lm", "vlm"])
 async def test_every_kind_of_request_of_a_shipped_config_is_taken(request, pool, server, name, role):
-    server.respond = vllm = Forwarder(request.getfixturevalue(name.partition("-")[0]))
+    family = "qwen_vl" if "-vl-" in name else name.partition("-")[0]
+    server.respond = vllm = Forwarder(request.getfixturevalue(family))
     model = pool.connect(shipped(role, name, f"api_base={server.url}"), role)
     called = ChatMessage("assistant", (), "Closer.", (ToolCall("c1", "crop", '{"x": 1}'),))
     history = [user("Look.", square("red")), called, ChatMessage("tool", ("crop_1",), tool_call_id="c1")]
@@ -186,3 +210,19 @@ async def test_too_much_is_an_overflow(pool, server, qwen, parts, said):
     server.respond = Forwarder(qwen)
     with pytest.raises(ContextOverflow, match=said):
         await pool.connect(shipped("vlm", QWEN, f"api_base={server.url}"), "vlm").complete(ask(*parts()))
+
+
+async def test_a_limit_lowered_to_fit_the_context_is_an_overflow_and_ones_own_is_not(pool, server, qwen):
+    server.respond = Rambler(qwen)
+    model = pool.connect(shipped("lm", QWEN, f"api_base={server.url}"), "lm")
+    reply = await model.complete(ask())
+    assert reply.first.cut_off and reply.usage.output_tokens == 16_384
+    with pytest.raises(ContextOverflow, match="left room for only"):
+        await model.complete(ask("word " * (MOST_TOKENS - 200)))
+
+
+async def test_a_context_shorter_than_the_fallback_limit_still_serves(pool, server, qwen):
+    server.respond = vllm = Forwarder(qwen)
+    config = shipped("lm", QWEN, f"api_base={server.url}", f"fallback_max_tokens={2 * MOST_TOKENS}")
+    await pool.connect(config, "lm").complete(ask())
+    assert vllm.taken == 1
