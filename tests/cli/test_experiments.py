@@ -14,7 +14,7 @@ JOBS = {
     "diagnostics": 4,
     "boed-full": 5,
     "needles-small": 5,
-    "navigator-ablations": 11,
+    "navigator-ablations": 12,
 }
 
 

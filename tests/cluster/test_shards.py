@@ -95,6 +95,6 @@ def test_a_missing_launcher_is_one_line_with_the_install_command(lab, launcher, 
         # A regular package hides the namespace package that holds the installed launchers.
         (lab.folder / "hydra_plugins").mkdir()
         (lab.folder / "hydra_plugins" / "__init__.py").touch()
-    done = lab.eval(f"launcher={launcher}", "trials=1,2")
+    done = lab.eval(f"launcher={launcher}", "trials=1,2", fresh=True)
     (line,) = done.stderr.splitlines()
     assert done.returncode == 2 and f"uv sync --extra {extra}" in line

@@ -145,10 +145,17 @@ class Histories(RuleBasedStateMachine):
             self.fresh[state] = Run(self.evaluate(f"fresh/{len(self.fresh)}", RunHooks()).path)
         return {result.item.id: result.answer for result in self.fresh[state].results()}
 
+    def left_alone(self):
+        """The results that the command does not ask for. They stay in the run, under their old questions."""
+        run = self.lab.saved()
+        results = run.results() if run.exists else ()
+        return [(one.item, one.answer, one.score) for one in results if one.item.id not in self.chosen]
+
     def command(self, redo=(), stop_after=None, shard=None):
         stale = {key: self.changed(key) - OF_THE_RUN.keys() for key in self.chosen if key not in redo}
         method = {part for key in self.given for part in self.changed(key) & OF_THE_RUN.keys()}
         options = {"redo": list(redo), "trials": self.trials, "shard": shard}
+        before = self.left_alone()
         try:
             report = self.evaluate("run", Interrupting(stop_after), [*map(IDS.index, self.chosen)], **options)
         except SetupError as refusal:
@@ -159,7 +166,9 @@ class Histories(RuleBasedStateMachine):
             return
         run, expected = Run(report.path), self.fresh_answers()
         finished = {outcome.question_id for outcome in run.episodes.outcomes()}
-        for result in run.results():
+        assert self.left_alone() == before
+        asked = [result for result in run.results() if result.item.id in self.chosen]
+        for result in asked:
             key, answer = result.item.id, result.answer
             if shard and self.changed(key) and key in self.given and answer != expected[key]:
                 # It is the other shard's, which has yet to see the edit. It must still be the old question's.
@@ -169,7 +178,9 @@ class Histories(RuleBasedStateMachine):
             self.given[key] = self.inputs(key)
         self.given = {key: inputs for key, inputs in self.given.items() if key in finished}
         if not (shard or report.stop):
-            assert len(run.results()) == len(self.chosen) * self.trials
+            assert (
+                sum(result.outcome.trial <= self.trials for result in asked) == len(self.chosen) * self.trials
+            )
         self.seen["interrupted" if report.stop else "accepted"] += 1
 
     def teardown(self):
