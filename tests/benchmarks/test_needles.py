@@ -10,6 +10,7 @@ from docvqa.benchmarks.needles import NeedleSettings, geometry, write_needles
 from docvqa.benchmarks.needles.canvas import label_width, value_width
 from docvqa.benchmarks.needles.puzzles import FEWEST_LABELS, FIRST, SECOND, make_puzzle
 from docvqa.core.fingerprint import describe
+from tests.support.lab import agent, code, submit_output
 
 SMALL = {"count": 12, "page_size": [1200, 700], "pages": 2}
 
@@ -108,3 +109,13 @@ def test_a_set_is_generated_once_whatever_the_filters(configured, tmp_path):
 def test_impossible_sizes_are_refused(configured, settings):
     with pytest.raises(ValidationError, match="change page_size, pages or detail_size"):
         configured("needles", **settings)
+
+
+def test_on_every_layout_a_labels_hit_ends_where_its_code_begins(lab):
+    """The worked example of the demo crops just right of the hit."""
+    find = """
+hit = search(question.split('"')[1])[0]
+print(hit["text"] in question, hit["box"][2] - hit["box"][0] < 200)"""
+    needles = ("data=needles", "data.count=4", "data.kinds=[direct]", "data.page_size=[1600,1200]")
+    lab.run(*needles, "solver=rvlm_ocr_ablation", respond=agent(code(find), submit_output))
+    assert [row["answer"] for row in lab.rows()] == ["True True"] * 4

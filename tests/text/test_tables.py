@@ -292,3 +292,30 @@ async def test_a_ruled_sheets_title_and_first_row_stay_out_of_its_header(tmp_pat
 
     [table] = await (await text_of(pdf(tmp_path / "a.pdf", page))).tables(0)
     assert (table.caption, [table.columns, *table.rows]) == ("Fees", rows)
+
+
+@pytest.mark.parametrize(
+    ("picture", "first_row", "is_gallery"),
+    [
+        ((120, 10, 180, 50), 0, True),
+        ((120, 10, 180, 50), 1, False),
+        ((1, 1, 199, 59), 0, False),
+        ((0, 1, 200, 2), 0, False),
+    ],
+    ids=["in every cell", "under a header", "shading", "borders"],
+)
+def test_a_frame_of_labelled_pictures_is_no_table(picture, first_row, is_gallery):
+    names = grid("Oak|Elm|Ash", "Fir|Yew|Box", "Bay|Fig|Gum")
+    places = [(200 * column, 60 * row) for row in range(3) for column in range(3)]
+    words = [
+        Piece(name, Box(x + 10, y + 20, x + 50, y + 40))
+        for name, (x, y) in zip(itertools.chain(*names), places, strict=True)
+    ]
+    lines = [line for n in range(4) for line in ((0, 60 * n, 600, 60 * n), (200 * n, 0, 200 * n, 180))]
+    x1, y1, x2, y2 = picture
+    pictures = [Box(x + x1, y + y1, x + x2, y + y2) for x, y in places[3 * first_row :]]
+    blocks = blocks_of(words, Rules.of(lines), pictures)
+    if is_gallery:
+        assert sorted(blocks) == sorted((word.text, word.box) for word in words)
+    else:
+        assert [block.text for block in blocks] == list(map(row_text, names))

@@ -28,6 +28,7 @@ from docvqa.pages.phrases import (
 )
 from docvqa.pages.reading_order import Region, in_reading_order, is_right_to_left
 from docvqa.pages.tables.cells import cell_text, cut_at_rules, tidied
+from docvqa.pages.tables.galleries import gallery_labels
 from docvqa.pages.tables.grid import Grid
 from docvqa.pages.tables.prose import PROSE_WIDTH, mark_prose
 from docvqa.pages.tables.regions import framed_tables, level_groups, open_tables
@@ -93,8 +94,10 @@ class Layer:
     images: Sequence[EmbeddedImage] = ()
 
 
-def blocks_of(pieces: Sequence[PlainPiece], rules: Rules = _NO_RULES) -> list[Block]:
-    """Lays out a page. Its `rules`, where they are known, help to tell a table's cells apart."""
+def blocks_of(
+    pieces: Sequence[PlainPiece], rules: Rules = _NO_RULES, pictures: Sequence[Box] = ()
+) -> list[Block]:
+    """Lays out a page. Its `rules` help to tell a table's cells apart, and its `pictures` a gallery's."""
     directions: dict[tuple[int, bool], list[tuple[str, Sequence[float]]]] = {}
     for text, box, turns, slanted in pieces:
         directions.setdefault((turns, slanted), []).append((text, box))
@@ -102,13 +105,15 @@ def blocks_of(pieces: Sequence[PlainPiece], rules: Rules = _NO_RULES) -> list[Bl
     for (turns, _), words in sorted(directions.items(), key=lambda item: -len(item[1])):
         # A page that is written from right to left is laid out as its mirror image.
         side = -1 if is_right_to_left("".join([text for text, _ in words])) else 1
-        own = rules
+        own, shown = rules, pictures
         if turns or side < 0:
             upright = partial(_upright, turns, side)
             words, own = [(text, upright(Box(*box))) for text, box in words], rules.mapped(upright)
+            shown = list(map(upright, pictures))
         phrases = phrases_of(words, side, own.divides if own.down else None)
         blocks += [
-            Block(text, turned(_facing(box, side), turns)) for text, box in _upright_blocks(phrases, own)
+            Block(text, turned(_facing(box, side), turns))
+            for text, box in _upright_blocks(phrases, own, shown)
         ]
     return blocks
 
@@ -123,7 +128,7 @@ def lines_of(words: Sequence[Piece]) -> list[Piece]:
     return lines
 
 
-def _upright_blocks(phrases: list[Phrase], rules: Rules) -> list[Block]:
+def _upright_blocks(phrases: list[Phrase], rules: Rules, pictures: Sequence[Box]) -> list[Block]:
     numbers, marks = line_numbers(phrases), watermarks(phrases)
     apart = [Block(f"[line numbers: {' '.join(one.text for one in own)}]", around(own)) for own in numbers]
     apart += [Block(mark.text, around([mark])) for mark in marks]
@@ -131,6 +136,8 @@ def _upright_blocks(phrases: list[Phrase], rules: Rules) -> list[Block]:
         phrases = [phrase for phrase in phrases if phrase not in set_apart]
     if rules.down:
         phrases = [part for phrase in phrases for part in cut_at_rules(phrase, rules)]
+    if labels := dict.fromkeys(gallery_labels(phrases, rules, pictures)):
+        phrases = [phrase for phrase in phrases if phrase not in labels]
     grids, phrases = framed_tables(phrases, rules)
     lines = written_lines(phrases)
     rows: list[Line] = []
@@ -144,6 +151,7 @@ def _upright_blocks(phrases: list[Phrase], rules: Rules) -> list[Block]:
         rows = [group for line in lines for group in level_groups(line) if _is_a_lone_row(group)]
     cells = {phrase for row in rows for phrase in row}
     stacks = stacks_of([phrase for line in lines for phrase in line if phrase not in cells])
+    stacks += stacks_of([phrase for line in written_lines(labels) for phrase in line])
     groups = [list(_parts(stack)) for stack in stacks]
     regions = [Region(around(stack), _is_prose(stack), number) for number, stack in enumerate(stacks)]
     for blocks in [*map(_rows, grids), *([_lone_row(row, rules)] for row in rows)]:

@@ -51,7 +51,8 @@ def text_layer(loaded: Any, index: int, size: Size) -> Layer:
     else:
         doubted = []
     return Layer(
-        blocks=blocks_of(marked + added + invisible, rules) + annotations.notes,
+        blocks=blocks_of(marked + added + invisible, rules, [image.box for image in images])
+        + annotations.notes,
         shown=Pieces(shown),
         unmapped=Pieces(doubted),
         invisible=Pieces(invisible),
