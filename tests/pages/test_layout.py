@@ -1,8 +1,11 @@
 import random
 
+import pikepdf
 import pytest
 
+from docvqa.core.geometry import Box
 from docvqa.pages import FileDocument
+from docvqa.pages.layout import Piece, blocks_of
 from tests.pages.samples import noise, pdf, saved
 
 
@@ -56,3 +59,38 @@ async def test_labels_on_a_crowded_map_are_not_mistaken_for_a_table(blocks):
         (5 + 75 * x + rng.uniform(0, 30), 30 + 25 * y, f"L{y:03}{x}") for y in range(30) for x in range(7)
     ]
     assert await blocks(labels) == [text for _, _, text in labels]
+
+
+@pytest.mark.parametrize("marker", ["•", "1.", "(a)"])
+async def test_each_item_of_a_list_is_a_block(blocks, marker):
+    item = [f"{marker} Sales rose in the harbour, as they did on May", "12. Towage stayed as it was."]
+    lines = [(50, 100 + 12 * n, line) for n, line in enumerate(item * 3)]
+    assert await blocks(lines) == ["\n".join(item)] * 3
+
+
+async def test_a_bullet_that_is_drawn_begins_an_item_and_a_point_of_a_chart_does_not(blocks):
+    def page(canvas):
+        for n, line in enumerate(["Sales rose in the", "first year.", "Wages fell."]):
+            canvas.drawString(60, 700 - 12 * n, line)
+        canvas.drawString(60, 400, "12.5")
+        for y in (700, 676, 400):
+            canvas.circle(52, y + 3, 1.6, stroke=0, fill=1)
+
+    assert await blocks(page) == ["• Sales rose in the\nfirst year.", "• Wages fell.", "12.5"]
+
+
+async def test_a_bullet_of_a_symbol_font_is_spelt_as_one(tmp_path, store):
+    path = pdf(tmp_path / "doc.pdf", [(50, 100, "# Sales rose.")])
+    with pikepdf.open(path, allow_overwriting_input=True) as document:
+        mapping = b"begincmap 1 begincodespacerange <00> <ff> endcodespacerange "
+        mapping += b"1 beginbfchar <23> <f0b7> endbfchar endcmap"
+        document.pages[0].Resources.Font.F1.ToUnicode = document.make_stream(mapping)
+        document.save()
+    layer = await (await store.open(FileDocument("doc", [path]))).layer(0)
+    assert next(iter(layer.shown)).text == "\uf0b7" and layer.blocks[0].text == "• Sales rose."
+
+
+def test_the_raised_ending_of_an_ordinal_stays_with_its_number():
+    words = [("1", 0, 10), ("st", 10.5, 19), ("Quarter", 25, 90), ("12", 96, 116), ("st", 122, 137)]
+    [block] = blocks_of([Piece(text, Box(x1, 0, x2, 20)) for text, x1, x2 in words])
+    assert block.text == "1st Quarter 12 st"

@@ -1,7 +1,7 @@
 """From words with boxes to blocks in reading order.
 
-A block is a paragraph (or a part of a long one), a table row or a label that stands alone.
-Distances are counted in line heights, so the scale of the page does not matter.
+A block is a paragraph (or a part of a long one), an item of a list, a table row or
+a label that stands alone. Distances are counted in line heights, so the scale of the page does not matter.
 """
 
 import pickle
@@ -20,6 +20,7 @@ from docvqa.pages.phrases import (
     Line,
     Phrase,
     around,
+    begins_an_item,
     is_within,
     joined,
     phrases_of,
@@ -182,12 +183,17 @@ def _lone_row(line: Line, rules: Rules) -> Block:
 
 
 def _parts(stack: list[Phrase]) -> Iterator[Block]:
-    """Cuts a long paragraph between lines, so that each part has a box of its own, and before a caption."""
+    """Cuts before an item or a caption, and within a long paragraph, so that each part has its own box."""
     parts: list[list[Phrase]] = [[stack[0]]]
     length = len(stack[0].text)
     for line in stack[1:]:
         length += 1 + len(line.text)
-        if length > BLOCK_CHARACTERS or _begins_a_caption(line, parts[-1][-1]):
+        above = parts[-1][-1]
+        if (
+            length > BLOCK_CHARACTERS
+            or begins_an_item(line.text, above.text)
+            or _begins_a_caption(line, above)
+        ):
             parts.append([])
             length = len(line.text)
         parts[-1].append(line)

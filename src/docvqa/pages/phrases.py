@@ -12,6 +12,11 @@ from docvqa.pages.reading_order import RIGHT_TO_LEFT, in_logical_order
 
 CHECKED, UNCHECKED = "[x]", "[ ]"
 LIST_MARKER = re.compile(r"[^\w%–—-]|\(\w\)|\w{1,2}\)|\d{1,2}\.|\[[x ]\]")
+BULLET = "•"
+BULLETS = frozenset("•◦▪■●○‣·➢\uf0b7\uf0a7\uf06c") | {CHECKED, UNCHECKED}
+_ENUMERATOR = re.compile(r"\(?(?:\d{1,2}|[a-z]|[ivx]{2,4})\)|\d{1,2}\.|[-–*]")
+_END_OF_AN_ITEM = re.compile(r"(?:[.:;!?。；：][”’\")]?|[;,] (?:and|or))$")
+_ORDINAL_ENDINGS = frozenset({"st", "nd", "rd", "th"})
 _SECTION_NUMBER = re.compile(r"(?i:item|note|section|article) \d+[A-Z]?\.")
 PHRASE_GAP = 0.5
 WORD_GAP = 0.9
@@ -83,6 +88,14 @@ def is_figure(text: str) -> bool:
     return not text[:1].isalpha() and sum(map(str.isalpha, text)) <= len(text) / 4
 
 
+def begins_an_item(text: str, above: str) -> bool:
+    """Whether a line begins an item of a list. A number or a dash may also be a sentence's next word."""
+    first, _, rest = text.partition(" ")
+    if first[:1] in BULLETS or first in BULLETS:
+        return True
+    return bool(rest and _ENUMERATOR.fullmatch(first) and _END_OF_AN_ITEM.search(above[-8:]))
+
+
 def spelt(words: Sequence[Word]) -> str:
     # PDFium gives the parts of a line that is upside down, or runs from right to left, in either order.
     if len(words) == 1:
@@ -102,6 +115,8 @@ def _are_one_word(left: Word, right: Word) -> bool:
     """Whether two words touch. PDFium parts a word where an anchor or a ligature interrupts it."""
     gap = max(right[1] - left[2], left[1] - right[2])
     is_arabic = not left[3].isascii() and RIGHT_TO_LEFT.match(left[3]) and RIGHT_TO_LEFT.match(right[3])
+    if right[3] in _ORDINAL_ENDINGS and left[3].isdecimal():
+        return gap < (right[2] - right[1]) / 4
     if gap > 1 and not is_arabic:
         return False
     letters = gap * (len(left[3]) + len(right[3])) / (left[2] - left[1] + right[2] - right[1] or 1)

@@ -27,6 +27,7 @@ _SLOPE = 0.5
 _MOST_PATHS = 5000
 _MOST_FILLS = 1500
 _MOST_SEGMENTS = 4000
+_MOST_DOTS = 100
 
 
 class Drawing(NamedTuple):
@@ -47,6 +48,13 @@ class Drawing(NamedTuple):
     def images(self) -> list[tuple[Handle, Box]]:
         found = np.flatnonzero(self.kinds == raw.FPDF_PAGEOBJ_IMAGE)
         return [(self.items[n], box) for n in found if (box := Box(*self.boxes[n].tolist())).area]
+
+    def dots(self) -> Any:
+        """Returns the boxes of the small paths that are as wide as they are high, unless it is a plot."""
+        width, height = (self.boxes[:, 2:] - self.boxes[:, :2]).T
+        is_dot = (width < _SMALLEST_CELL) & (abs(width - height) < height / 5)
+        found = self.boxes[is_dot & ((self.fills < _PALE) | (self.strokes < _PALE))]
+        return found if len(found) <= _MOST_DOTS else found[:0]
 
     def shapes(self) -> list[Box]:
         """Returns the boxes of its paths. A white fill, such as a chart's background, is none."""

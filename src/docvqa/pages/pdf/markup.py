@@ -1,4 +1,4 @@
-"""Writes into a page's words what a person sees of them besides their letters: strike-outs and links."""
+"""Writes into a page's words what a person sees besides their letters: strike-outs, links and bullets."""
 
 from collections.abc import Callable, Sequence
 from itertools import groupby
@@ -9,6 +9,7 @@ import numpy as np
 from docvqa.core.geometry import Box
 from docvqa.pages.layout import PlainPiece
 from docvqa.pages.pdf.drawing import meeting
+from docvqa.pages.phrases import BULLET, BULLETS, is_figure
 from docvqa.pages.tables.rules import Rule
 
 # Shares of a word's height, from its top. An underline lies lower.
@@ -16,6 +17,10 @@ _STRUCK_BETWEEN = 0.36, 0.68
 # A chart's grid line also runs through a label, and goes on far beyond it.
 _LEAST_WRITTEN = 0.7
 _LONGEST_TARGET = 300
+# In heights of the word after it.
+_BULLET_SIDES, _BULLET_REACH = (0.15, 0.45), 1.5
+# Word sets bullets in Symbol and Wingdings, whose codes Unicode leaves to private use.
+_PRIVATE_BULLETS = frozenset("\uf0b7\uf0a7\uf06c\uf06e\uf076\uf0d8")
 
 
 def with_strikes(
@@ -74,6 +79,27 @@ def _parts(letters: list[tuple[str, Box]], lines: list[Rule]) -> list[tuple[bool
         return any(line.start < letter[1].centre[0] < line.end for line in lines)
 
     return [(struck, "".join(text for text, _ in part)) for struck, part in groupby(letters, is_struck)]
+
+
+def with_bullets(pieces: list[PlainPiece], boxes: Any, dots: Any) -> list[PlainPiece]:
+    """Spells the bullets of a symbol font, and adds those that are drawn as `dots`, as a browser's are."""
+    marked = [(BULLET, *piece[1:]) if piece[0] in _PRIVATE_BULLETS else piece for piece in pieces]
+    if not (pieces and len(dots)):
+        return marked
+    x1, y1, x2, y2 = boxes.T
+    heights, dotted = y2 - y1, {}
+    for left, top, right, bottom in dots.tolist():
+        is_level = abs((y1 + y2) - (top + bottom)) < heights / 2
+        beside = np.flatnonzero(is_level & (x2 > left - heights) & (x1 < right + _BULLET_REACH * heights))
+        if beside.size and x1[first := int(beside[x1[beside].argmin()])] > right:
+            text, _, turns, slanted = marked[first]
+            # The points of a chart have figures beside them.
+            is_word = not (turns or slanted or is_figure(text) or text in BULLETS)
+            if is_word and _BULLET_SIDES[0] < (bottom - top) / heights[first] < _BULLET_SIDES[1]:
+                dotted[first] = (BULLET, (left, float(y1[first]), right, float(y2[first])), 0, False)
+    for first in sorted(dotted, reverse=True):
+        marked.insert(first, dotted[first])
+    return marked
 
 
 def with_links(pieces: list[PlainPiece], boxes: Any, links: Sequence[tuple[str, Box]]) -> list[PlainPiece]:

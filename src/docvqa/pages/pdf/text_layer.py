@@ -13,7 +13,7 @@ from docvqa.pages.layout import EmbeddedImage, Layer, Pieces, PlainPiece, blocks
 from docvqa.pages.pdf.annotations import annotations_of, written_words
 from docvqa.pages.pdf.calls import Handle
 from docvqa.pages.pdf.drawing import drawing_of, rules_of, to_pixels
-from docvqa.pages.pdf.markup import with_links, with_strikes
+from docvqa.pages.pdf.markup import with_bullets, with_links, with_strikes
 from docvqa.pages.pdf.visibility import shown_and_invisible
 from docvqa.pages.pdf.words import Characters
 from docvqa.pages.tables.rules import Rule
@@ -35,7 +35,7 @@ def text_layer(loaded: Any, index: int, size: Size) -> Layer:
         marked = with_strikes(
             shown, boxes, [*rules.across, *strikes], lambda n: characters.letters(words.spans[seen[n]])
         )
-        marked = with_links(marked, boxes, annotations.links)
+        marked = with_bullets(with_links(marked, boxes, annotations.links), boxes, drawing.dots())
         added: list[PlainPiece] = list(annotations.buttons)
         unmapped += [False] * len(added)
         if annotations.written:

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from docvqa.pages.phrases import (
-    CHECKED,
+    BULLETS,
     PHRASE_GAP,
-    UNCHECKED,
     WORD_GAP,
     Line,
     Phrase,
@@ -21,7 +20,6 @@ from docvqa.pages.tables.rules import Rules, between
 
 _CURRENCY = re.compile(r"[A-Z]{0,2}[$€£¥₹₩]")
 _CLOSER = re.compile(r"\)?%?\)?|pts?")
-_BULLETS = frozenset("•◦▪■●○‣·➢\uf0b7\uf0a7\uf06c") | {CHECKED, UNCHECKED}
 _LEADER = re.compile(r"(?: ?\.){4,}")
 _LOOSE_CLOSER = re.compile(r"(?<=\d) (?=\))|(?<=\)) (?=%)")
 # In line heights.
@@ -42,8 +40,8 @@ def tidied(line: Line, rules: Rules) -> Line:
             return (b if is_prefixed else a).is_figure and not _CURRENCY.match((b if is_prefixed else a).text)
         if gap > _BULLET_GAP or rules.divides(a.x2, b.x1, a.middle):
             return False
-        if a.text in _BULLETS:
-            return not b.is_figure and b.text not in _BULLETS
+        if a.text in BULLETS:
+            return not b.is_figure and b.text not in BULLETS
         if a.is_figure and _CLOSER.fullmatch(b.text):
             return gap < _CLOSER_GAP and a.text[-1] != "%"
         return (
@@ -111,7 +109,11 @@ def by_column(line: Line, columns: Sequence[Column]) -> dict[int, Phrase]:
         if len(met) == 1:
             cells.setdefault(met[0], []).append(phrase)
             continue
-        for part in _parted(phrase, [columns[n] for n in met[1:]]) if len(line) > 1 else [phrase]:
+        crossed = [columns[n] for n in met[1:]]
+        if met[:1] == [0] and phrase.text[-1].isalpha():
+            # A long label may run on over the empty cells of a column of figures.
+            crossed = [column for column in crossed if column.surplus <= 0]
+        for part in _parted(phrase, crossed) if len(line) > 1 else [phrase]:
             cells.setdefault(column_of(part, columns), []).append(part)
     return {column: Phrase.of(own) for column, own in cells.items()}
 

@@ -1,7 +1,7 @@
 """A table's columns: where they lie, which one a phrase is in, and what its header calls them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import mean
 
@@ -21,6 +21,8 @@ _SHIFTS = (0, 0.1, 0.2, 0.3, -0.1, -0.2, -0.3)
 class Column:
     x1: float
     x2: float
+    surplus: int = field(default=0, compare=False)
+    """How many more of its phrases are figures than words."""
 
     @property
     def centre(self) -> float:
@@ -57,6 +59,7 @@ def columns_of(lines: Sequence[Line], rules: Rules, header: Sequence[Line] = ())
                 columns[met[0]].widen(phrase)
             else:
                 columns.append(Column(phrase.x1, phrase.x2))
+            columns[met[0] if met else -1].surplus += 1 if phrase.is_figure else -1
     columns.sort(key=lambda column: column.x1)
     number = 0
     # Far more stretches than any line has phrases are scattered labels, and not worth examining.
@@ -127,12 +130,13 @@ def names_of(header: Sequence[Line], columns: list[Column], rules: Rules) -> lis
         if len(under) == 1 and _is_wrapped(phrase, under[0], rules) and not is_heading:
             return spans[under[0]]
         is_lowest = not under and len(core) == 1 and not any(core[0] in own for own in spans.values())
-        if is_lowest and not _is_a_note(phrase, line, leaves):
-            return core
         below = lower[0][0].middle if lower else phrase.y2 + phrase.height
-        return _ruled_span(phrase, line, wide, rules, below) or (
-            core if line is fullest and len(core) == 1 else None
-        )
+        ruled = _ruled_span(phrase, line, wide, rules, below)
+        if is_lowest and not _is_a_note(phrase, line, leaves):
+            # Its rule may take in a column without a name of its own, such as a share beside an amount.
+            named = {n for own in (*leaves.values(), *spans.values()) for n in own}
+            return ruled if ruled and core[0] in ruled and named & {*ruled} == {*core} else core
+        return ruled or (core if line is fullest and len(core) == 1 else None)
 
     for number, line in reversed(list(enumerate(header))):
         cores = [leaves.get(phrase) or met_by(phrase, wide) for phrase in line]

@@ -19,6 +19,7 @@ _ALIGNED, _FIGURES_ALIGNED = 0.3, 1.1
 _NARROWEST_COLUMN = 40
 _NEIGHBOURS = 2
 _LEAST_ALIGNED = 0.6
+_FULL = 0.8
 _LONGEST_OPEN_CELL = 700
 
 Row = list[list[Phrase]]
@@ -107,6 +108,8 @@ def _is_open_table(rows: Sequence[Row], names: Row, rules: Rules) -> bool:
     # The labels of bars fall into more columns than the legend has names, and leave most cells empty.
     spurious = sum(a == b for a, b in pairwise(names[1:])) if header else 0
     filled = sum(bool(cell) for row in full for cell in row[1:]) / max(1, len(full) * (len(names) - 1))
+    # A rule may also tie one name to several full columns.
+    spurious = 0 if rules.across and filled > _FULL else spurious
     if 4 * spurious >= len(names) or filled < (0.25 if header and all(names[1:]) else 0.6):
         return False
     if len(full) < 2:
