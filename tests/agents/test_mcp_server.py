@@ -19,7 +19,9 @@ from reportlab.platypus import PageBreak, Paragraph, SimpleDocTemplate, Table
 
 from docvqa.core.events import Look
 from tests.agents.test_confinement import until
+from tests.pages.samples import pdf
 from tests.support.lab import colour_of, write_pdf
+from tests.text.test_passages import two_periods
 
 SETTINGS = ("output_dir=runs", "run_id=run", "ocr=text-layer")
 SQUARE = [1 / 3, 0.375, 2 / 3, 0.625]
@@ -37,7 +39,7 @@ async def text(client, name, **arguments):
 
 async def find_and_view(client):
     [hit] = json.loads(await text(client, "search", query="sales"))
-    assert hit["page"] == 2 and hit["box"] == pytest.approx([0.1, 0.07, 0.7, 0.105], abs=0.01)
+    assert hit["page"] == 2 and hit["box"] == pytest.approx([0.09, 0.064, 0.715, 0.114], abs=0.01)
     _, shown = (await client.call_tool("view_page", {"page": 2, "box": SQUARE})).content
     image = Image.open(io.BytesIO(base64.b64decode(shown.data)))
     assert colour_of(image.resize((1, 1), Image.Resampling.BOX)) == "red"
@@ -69,7 +71,9 @@ async def test_over_stdio_a_session_is_a_run(lab):
             ("view_page", {"page": 1, "box": [0.5, 0, 0.2, 1]}, "empty"),
             ("page_text", {"page": "../.env"}, "integer"),
             ("page_text", {"page": 1, "offset": -1}, "offset"),
-            ("grep", {"pattern": "("}, "regular expression"),
+            ("grep", {"pattern": "(1,2"}, "backslash"),
+            ("search", {"query": "sales", "limit": 1}, "are: query, k, files, offset"),
+            ("page_text", {}, "Give `page`."),
             ("grep", {"pattern": "a" * 9000}, "characters"),
             ("search", {}, "query"),
             ("open", {}, "The tools are"),
@@ -94,13 +98,44 @@ async def test_over_http_the_address_is_secret_and_a_kill_loses_nothing(lab, end
     check_record(lab)
 
 
+async def check_pages_of_files(client):
+    own = await text(client, "page_text", file="b.pdf", file_page=1)
+    assert json.loads(own.partition("\n")[0]) == {"page": 3, "file": "b.pdf", "file_page": 1}
+    assert own == await text(client, "page_text", page=3) == await text(client, "page_text", page=3, file="b")
+    mistakes = [
+        ({"page": 1, "file": "b.pdf"}, "1 is page 1 of a.pdf"),
+        ({"page": 3, "file_page": 2}, "3 is page 1 of b.pdf"),
+        ({"page": 2, "file": "b.pdf", "file_page": 1}, "is page 3, not 2"),
+        ({"file": "b.pdf", "file_page": 2}, "from 1 to 1"),
+        ({"file": "c.pdf", "file_page": 1}, "No file matches"),
+        ({"file": "b.pdf"}, "`file` with `file_page`"),
+    ]
+    for (arguments, cause), name in zip(mistakes, ["page_text", "table", "view_page"] * 2, strict=True):
+        result = await client.call_tool(name, arguments)
+        assert result.is_error and cause in result.content[0].text
+    assert (await text(client, "search", query="berth", file="a.pdf")).startswith("[]\n[No page has")
+
+
+async def test_a_second_passage_and_an_outline_are_placed_as_the_client_counts(lab):
+    (folder := lab.folder / "files").mkdir()
+    (lab.folder / "report.pdf").rename(folder / "a.pdf")
+    pdf(folder / "b.pdf", two_periods())
+    async with over_stdio(lab, "files") as client:
+        [hit] = json.loads(await text(client, "search", query="wages fell", files="b.pdf"))
+        entries = json.loads(await text(client, "outline", files="b.pdf"))
+    assert sorted(one["box"][1] for one in (hit, hit["also"])) == pytest.approx([0.14, 0.51], abs=0.01)
+    assert [(one["page"], one["file"], one["file_page"], one["level"]) for one in entries] == [
+        (3, "b.pdf", 1, 3)
+    ] * 2
+
+
 async def test_a_collection_and_a_long_reply_in_parts(lab):
     (folder := lab.folder / "files").mkdir()
     (lab.folder / "report.pdf").rename(folder / "a.pdf")
-    pdf = Canvas(str(folder / "b.pdf"), pagesize=(900, 4000))
+    canvas = Canvas(str(folder / "b.pdf"), pagesize=(900, 4000))
     for row in range(150):
-        pdf.drawString(30, 3950 - 26 * row, f"Berth {row:03} is free " + "and it is long enough " * 4)
-    pdf.save()
+        canvas.drawString(30, 3950 - 26 * row, f"Berth {row:03} is free " + "and it is long enough " * 4)
+    canvas.save()
     async with over_stdio(lab, "files") as client:
         assert "3 pages" in client.instructions
         [hit] = json.loads(await text(client, "grep", pattern="berth 149"))
@@ -111,6 +146,7 @@ async def test_a_collection_and_a_long_reply_in_parts(lab):
         assert best == {"file": "a.pdf", "first_page": 1, "pages": 2}
         assert await text(client, "grep", pattern="berth", files="a.*") == "[]"
         assert (await client.call_tool("search", {"query": "red", "files": "../page.png"})).is_error
+        await check_pages_of_files(client)
         parts = [await text(client, "page_text", page=3)]
         while more := re.search(r"offset=(\d+)", parts[-1]):
             parts.append(await text(client, "page_text", page=3, offset=int(more[1])))

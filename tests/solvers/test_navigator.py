@@ -10,7 +10,8 @@ from docvqa.pages import Block
 from docvqa.text.find.figures import figures_on
 from docvqa.text.find.outline import captions_of, printed_numbers
 from docvqa.tools.disagreements import disagreements
-from tests.solvers.navigating import BLUE_SQUARE, RED_SQUARE, box_of, values, write_report
+from tests.pages.samples import pdf
+from tests.solvers.navigating import BLUE_SQUARE, RED_SQUARE, TABLE, box_of, values, write_report
 from tests.support.lab import EYES, REASONER, ROOT, agent, answer_at_once, code, colour_of, last_output
 from tests.text.test_background import GO_ON, HELD, READ
 
@@ -77,7 +78,28 @@ def test_grep_crosses_lines_and_no_pattern_can_hang_it(lab):
     assert [(row["page"], row["text"]) for row in rows] == [(4, "Towage | 1,430 | 1,515")]
     assert (crossing, hard) == (12, [])
     lab.run(*NAVIGATOR, "run_id=bad", respond=agent(code("grep('(?<=a)b')"), code("SUBMIT(1)")))
-    assert "use `re`" in last_output(lab.sent_to(REASONER)[-1])
+    assert "no look-arounds" in last_output(lab.sent_to(REASONER)[-1])
+
+
+def test_a_hit_has_a_margin_and_its_origin_and_a_row_has_its_table(lab):
+    [row], [table], [hit] = values(lab, ["grep('towage')", "table(4)", "search('towage')"])
+    assert (row["caption"], row["columns"]) == ("Table 2. Fees", list(TABLE[0]))
+    assert row["text_from"] == hit["text_from"] == "layer"
+    assert (row["box"][0], row["box"][2]) == (table["box"][0] - 6, table["box"][2] + 6)
+
+
+def test_the_published_search_keeps_its_four_keys(lab):
+    [[hit]] = values(lab, ["search('towage')"], "+without=page-search")
+    assert list(hit) == ["page", "score", "text", "box"]
+
+
+def test_read_says_how_much_text_it_leaves_out(lab):
+    lines = [f"Line {n:02} of the tariff names a fee of 1,234,567 for each berth" for n in range(40)]
+    pdf(lab.folder / "report.pdf", [(50, 60 + 12 * n, line) for n, line in enumerate(lines)])
+    [text] = values(lab, ["read(pages[0], 'What?')['text']"])
+    *shown, note = text.split("\n")
+    left_out = sum(len(line) + 1 for line in lines[len(shown) :])
+    assert shown == lines[: len(shown)] and note.startswith(f"[{left_out:,} more characters are left out.")
 
 
 def test_figures_have_a_kind_a_box_and_a_caption(lab):

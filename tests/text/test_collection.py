@@ -114,7 +114,7 @@ async def test_files_are_chosen_by_name_folder_or_glob(folder, text_of):
         await text.grep("fee", "tree.pdf")
     with pytest.raises(ToolError, match="matches 2 files"):
         await text.outline("one.pdf")
-    with pytest.raises(ToolError, match="use `re`"):
+    with pytest.raises(ToolError, match="no look-arounds"):
         await text.grep("(?<=a)b")
 
 

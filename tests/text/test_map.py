@@ -103,3 +103,26 @@ async def test_a_banner_on_every_page_is_no_figure(tmp_path, text_of):
     assert [(one.page, one.box.rounded()) for one in await text.figures(range(5))] == [
         (2, (200, 700, 600, 1000))
     ]
+
+
+async def test_a_line_alone_over_prose_is_a_heading_unless_it_is_on_every_page(tmp_path, text_of):
+    pages = [[(50, 80, "Harbour Report"), *paragraph(100)] for _ in range(4)]
+    pages[1] += [
+        (50, 380, "Share Repurchases"),
+        *paragraph(400),
+        (50, 600, "See the notes."),
+        *paragraph(620),
+    ]
+    text = await text_of(pdf(tmp_path / "a.pdf", *pages))
+    assert [(one.page, one.text) for one in (await text.outline()).headings] == [(1, "Share Repurchases")]
+
+
+async def test_a_sections_heading_is_whole_and_a_tick_box_is_none(tmp_path, text_of):
+    heading = [(11, (50, 60, "ITEM 7. DISCUSSION OF THE RESULTS OF")), (11, (50, 73, "OPERATIONS"))]
+    body = [(10, line) for line in paragraph(200)]
+    text = await text_of(
+        pdf(tmp_path / "a.pdf", in_sizes(*heading, *body, (16, (50, 500, "[x] Smaller company"))))
+    )
+    assert [one.text for one in (await text.outline()).headings] == [
+        "ITEM 7. DISCUSSION OF THE RESULTS OF OPERATIONS"
+    ]

@@ -10,6 +10,7 @@ import pypdfium2
 import pytest
 import yaml
 from PIL import Image
+from reportlab.pdfbase.pdfmetrics import stringWidth
 from reportlab.platypus import Table
 
 from docvqa.core.geometry import Box
@@ -319,3 +320,58 @@ def test_a_frame_of_labelled_pictures_is_no_table(picture, first_row, is_gallery
         assert sorted(blocks) == sorted((word.text, word.box) for word in words)
     else:
         assert [block.text for block in blocks] == list(map(row_text, names))
+
+
+async def test_a_caption_goes_with_the_title_under_it_and_not_with_the_table_above(tmp_path, text_of):
+    rows = [("", "2023", "2022"), ("Fees", "1,200", "950"), ("Wages", "700", "650")]
+
+    def exhibit(top, number, title):
+        lines = [(400, top, f"Exhibit {number}"), (200, top + 12, title), (200, top + 24, "(In thousands)")]
+        return lines + set_out(rows, (50, 300, 420), top=top + 44)
+
+    text = await text_of(pdf(tmp_path / "a.pdf", exhibit(100, 4, "Cash Flows") + exhibit(198, 5, "Stores")))
+    wanted = ["Exhibit 4 Cash Flows (In thousands)", "Exhibit 5 Stores (In thousands)"]
+    assert [table.caption for table in await text.tables(0)] == wanted
+    assert [caption.text for caption in (await text.outline()).captions] == wanted
+
+
+@pytest.mark.parametrize(
+    ("above", "is_title"),
+    [
+        ((250, 70, "INCOME STATEMENTS"), True),
+        ((50, 70, "The fees of the two years were as follows:"), True),
+        ((50, 70, "There is more in the note on reportable segments."), False),
+        ((50, 70, "The chair said: “We had a good year in the harbour.”"), False),
+    ],
+)
+async def test_a_note_of_units_does_not_hide_the_title_above_it(tmp_path, text_of, above, is_title):
+    rows = set_out(
+        [("Year", "2023", "2022"), ("Fees", "1,200", "950"), ("Wages", "700", "650")], (50, 300, 420), 120
+    )
+    [table] = await (
+        await text_of(pdf(tmp_path / "a.pdf", [above, (50, 95, "(In millions)"), *rows]))
+    ).tables(0)
+    assert table.caption == f"{above[2]} " * is_title + "(In millions)"
+
+
+async def test_a_name_heads_both_the_columns_that_its_rule_covers(tmp_path, text_of):
+    rows = [("Sales", "3,226", "100.0%", "2,729", "100.0%"), ("Costs", "2,014", "62.4%", "1,702", "61.0%")]
+
+    def page(canvas):
+        for x, year in ((300, "2023"), (430, "2022")):
+            canvas.drawString(x + 10, 700, year)
+            canvas.line(x - 5, 696, x + 100, 696)
+        for x, y, cell in set_out(rows * 2, (50, 300, 365, 430, 495), top=116):
+            canvas.drawString(x, 800 - y, cell)
+
+    [table] = await (await text_of(pdf(tmp_path / "a.pdf", page))).tables(0)
+    assert table.columns == ["", "2023", "2023", "2022", "2022"]
+
+
+async def test_a_long_label_does_not_spill_into_an_empty_cell(tmp_path, text_of):
+    label = "Growth of income and of"
+    rows = [("", "2022", "2023"), ("Fees", "120", "950"), (f"{label} fees", "", "5"), ("Wages", "700", "650")]
+    columns = 50, 50 + stringWidth(f"{label} ", "Helvetica", 10), 300
+    assert await grids(await text_of(pdf(tmp_path / "a.pdf", set_out(rows, columns)))) == [
+        list(map(list, rows))
+    ]

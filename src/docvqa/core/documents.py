@@ -79,6 +79,15 @@ class Hit:
     score: float
     text: str
     box: Box
+    heading: str | None = None
+    """The last heading before it on its page."""
+    caption: str | None = None
+    columns: Sequence[str] = ()
+    """The caption and the column names of the table that it is of, unless its text has them."""
+    origin: str | None = None
+    """Where its page's text came from."""
+    also: "Hit | None" = None
+    """Another passage of its page that matches nearly as well."""
 
 
 class SourceFile(NamedTuple):
@@ -168,6 +177,9 @@ class DocumentText(Protocol):
     def file_of(self, page: int) -> tuple[str, int] | None:
         """Returns the name of a page's file and its number there, from 1, if there are several files."""
 
+    def page_of(self, file: str, number: int) -> int:
+        """Returns the page that has a number, from 1, in a file. Raises `ToolError` if there is none."""
+
     def copies_of(self, page: int) -> list[str]:
         """Returns the names of the other files that are the same as a page's own."""
 
@@ -188,7 +200,7 @@ class DocumentText(Protocol):
         """Ranks pages as the retriever does, and gives each with its best paragraph or table."""
 
     async def grep(self, pattern: str, files: FileChoice = None, most: int | None = None) -> list[Hit]:
-        """Finds the blocks that match, and stops at `most`."""
+        """Finds the paragraphs, rows and labels that match, and stops at `most`."""
 
     async def files(self, query: str, k: int) -> list[FileHit]:
         """Ranks the files by their names, their text and their dates. Copies come once."""

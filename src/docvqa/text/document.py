@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import asynccontextmanager, nullcontext, suppress
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
@@ -16,15 +16,15 @@ from docvqa.core.errors import PageError, ToolError
 from docvqa.core.views import Picture, View, place_among, source_view
 from docvqa.pages import Block, OpenDocument
 from docvqa.pages.layout import Layer
-from docvqa.pages.tables.text import row_text
 from docvqa.text.collection import Indexing, IndexUpdate
 from docvqa.text.engines import PageText
 from docvqa.text.find.chunks import UNREADABLE, lines_in, without_placeholders
 from docvqa.text.find.file_choice import chosen_files, one_file
 from docvqa.text.find.grep import matches
+from docvqa.text.find.in_tables import with_header, with_table
 from docvqa.text.find.quoted import quoted
 from docvqa.text.find.survey import outline_of, survey
-from docvqa.text.find.tables import Page, tables_on
+from docvqa.text.find.tables import Page, TableFinder
 from docvqa.text.migration import Migration
 from docvqa.text.queue import Reading, UnreadablePage, Urgency
 from docvqa.text.store import TextStore
@@ -93,6 +93,19 @@ class OpenText:
         file = document.position_of(view.page)
         return document.sources[file].name, view.page - document.starts[file] + 1
 
+    def page_of(self, file: str, number: int) -> int:
+        document, start, count = self.document, 0, len(self.document.views)
+        if document.sources:
+            position = one_file(file, document)
+            start, count = document.starts[position], document.sources[position].pages
+        else:
+            self._among(file)
+        if not 1 <= number <= count:
+            raise ToolError(f"There is no page {number} in {file}: its pages run from 1 to {count}.")
+        if not (place := place_among(self._views, start + number - 1)):
+            raise ToolError(f"Page {number} of {file} is not among the pages that you are given.")
+        return place[0]
+
     def copies_of(self, page: int) -> list[str]:
         document = self.document
         if not (document.sources and (view := source_view(self._views[page]))):
@@ -120,12 +133,16 @@ class OpenText:
 
     async def search(self, query: str, k: int) -> list[Hit]:
         hits = await self._search(query, k if self.restriction is None else _ALL_HITS, False)
-        return self._placed(await self._with_column_names(self._given(hits, k)))
+        return self._placed(await self._in_context(self._given(hits, k), with_header))
 
     async def search_pages(self, query: str, k: int, files: FileChoice = None) -> list[Hit]:
         among = self._among(files)
         hits = await (self.retriever or OpenText.by_words)(self, query, k, among)
-        return self._placed(await self._with_column_names(self._given(hits, k)))
+        hits = await self._in_context(self._given(hits, k), with_header)
+        seconds = [self._placed([hit.also] if hit.also else []) for hit in hits]
+        return self._placed(
+            [replace(hit, also=next(iter(own), None)) for hit, own in zip(hits, seconds, strict=True)]
+        )
 
     async def by_words(self, query: str, k: int, among: Collection[int] | None) -> list[Hit]:
         """Ranks by BM25 the pages that the views show of those files. They keep the document's numbers."""
@@ -152,7 +169,7 @@ class OpenText:
 
     async def hits_on(self, scores: Mapping[int, float], query: str) -> list[Hit]:
         """Makes a hit of each of the document's pages, with the passage that fits the query best."""
-        from docvqa.text.find.page_search import passage_for
+        from docvqa.text.find.passages import hit_on
 
         async def hit(page: int) -> Hit:
             box = self.document.views[page].box
@@ -160,9 +177,7 @@ class OpenText:
                 text = (await self._read([page]))[page] or PageText("")
             except UnreadablePage as error:
                 self.failures[page], text = error, PageText("")
-            return Hit(
-                page, scores[page], *await asyncio.to_thread(passage_for, query, text.blocks_on(box), box)
-            )
+            return await asyncio.to_thread(hit_on, page, scores[page], query, text.blocks_on(box), box)
 
         return await gather_or_cancel(map(hit, scores))
 
@@ -175,7 +190,8 @@ class OpenText:
             found = await asyncio.to_thread(matches, pattern, blocks)
             found = (hit for hit in found if hit.page in pages)
         shown = (hit for hit in found if place_among(self._views, hit.page, hit.box))
-        return self._placed(self._given(await asyncio.to_thread(lambda: list(islice(shown, most))), most))
+        hits = self._given(await asyncio.to_thread(lambda: list(islice(shown, most))), most)
+        return self._placed(await self._in_context(hits, with_table))
 
     async def files(self, query: str, k: int) -> list[FileHit]:
         document = self.document
@@ -219,8 +235,9 @@ class OpenText:
         return replace(outline, printed=printed, stops_at=whole.stops_at)
 
     async def tables(self, page: int) -> list[Table]:
-        view = source_view(self._views[page])
-        return self._placed(await self._tables_on(view.page)) if view else []
+        if not (view := source_view(self._views[page])):
+            return []
+        return self._placed(await self._tables_on(view.page, self._finder(await self._read([view.page]))))
 
     async def figures(self, pages: Sequence[int]) -> list[Figure]:
         numbers = dict.fromkeys(view.page for page in pages if (view := source_view(self._views[page])))
@@ -391,27 +408,36 @@ class OpenText:
         index = await self.store.indexes.get((self.document, frozenset(self.failures), by_page), build)
         return await asyncio.to_thread(index.search, query, k)
 
-    async def _with_column_names(self, hits: Sequence[Hit]) -> list[Hit]:
-        """Puts a table's header before a hit that has only some of its rows."""
-        named = []
-        for hit in hits:
-            lines = [line.strip() for line in hit.text.split("\n")]
-            tables = await self._tables_on(hit.page) if "|" in hit.text else []
-            own = (table for table in tables if any(row_text(row).strip() in lines for row in table.rows))
-            header = next((row_text(table.columns) for table in own if any(table.columns)), "")
-            is_missing = header and header.strip() not in hit.text
-            named.append(replace(hit, text=f"{header}\n{hit.text}") if is_missing else hit)
-        return named
+    async def _in_context(
+        self, hits: Sequence[Hit], with_rows: Callable[[Hit, Sequence[Table]], Hit]
+    ) -> list[Hit]:
+        """Tells each hit where its text came from, and has `with_rows` add what its table says of it."""
+        by_page = group_by(range(len(hits)), lambda number: hits[number].page)
+        pages = sorted(by_page.keys() - self.failures.keys())
+        texts = await self._read(pages) if pages else {}
+        finder, placed = self._finder(texts), list(hits)
+        for page in pages:
+            has_rows = any("|" in hits[number].text for number in by_page[page])
+            tables, text = await self._tables_on(page, finder) if has_rows else [], texts[page]
+            for number in by_page[page]:
+                placed[number] = replace(
+                    with_rows(hits[number], tables), origin=text.origin if text else None
+                )
+        return placed
 
-    async def _tables_on(self, page: int) -> list[Table]:
+    async def _tables_on(self, page: int, finder: TableFinder) -> list[Table]:
+        return await finder.tables_on(page, page - self.document.file_of(page)[1])
+
+    def _finder(self, known: Texts) -> TableFinder:
         async def page_at(number: int) -> Page:
-            box, text = self.document.views[number].box, None
+            box = self.document.views[number].box
+            text = known.get(number) if isinstance(known, Mapping) else known[number]
             # An earlier page that cannot be read costs only the names of the columns.
-            with suppress(PageError) if number != page else nullcontext():
-                text = (await self._read([number]))[number]
+            with suppress(PageError):
+                text = text or (await self._read([number]))[number]
             return Page(text.blocks_on(box) if text else (), box)
 
-        return await tables_on(page, page - self.document.file_of(page)[1], page_at)
+        return TableFinder(page_at)
 
     def _index(self, texts: Sequence[PageText | None], by_page: bool) -> "Index | PageIndex":
         from docvqa.text.find.page_search import PageIndex

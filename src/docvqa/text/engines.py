@@ -81,4 +81,6 @@ class TextLayer(TextEngine):
     async def read(self, document: OpenDocument, page: int) -> PageText:
         layer = await document.layer(page) or Layer()
         warning = "a font has no Unicode map, so its text may be nonsense. ocr=auto reads such pages by OCR"
-        return PageText.of(layer.blocks, "layer", warning if layer.unmapped else None)
+        # The words that a scan hides were read by OCR, though by another program's.
+        origin: Origin = "layer" if not layer.invisible else "layer+ocr" if layer.shown else "ocr"
+        return PageText.of(layer.blocks, origin, warning if layer.unmapped else None)

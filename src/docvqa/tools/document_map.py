@@ -68,6 +68,7 @@ def _folders(files: Sequence[Landmark]) -> list[str]:
 def entries_of(outline: Outline) -> list[dict[str, Any]]:
     return [
         {"kind": kind, "page": mark.page, "text": mark.text}
+        | ({"level": mark.level} if kind == "heading" else {})
         for kind, marks in _landmarks(outline).items()
         for mark in marks
     ]

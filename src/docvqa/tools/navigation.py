@@ -16,14 +16,18 @@ from docvqa.tools.look import page_at
 
 _MOST_MATCHES = 1000
 _MOST_PAGES = 500
+# In page pixels. A crop that ends at the letters is hard to read, and more would take in the next row.
+_MARGIN = 6
 
 
 def place(episode: Episode, page: int, box: Box) -> dict[str, Any]:
     """Describes a box on one of the episode's pages to the model's code."""
-    where: dict[str, Any] = {"page": page, "box": box.rounded()}
-    if in_file := episode.text.file_of(page):
-        where["file"], where["file_page"] = in_file
-    return where
+    return {"page": page, "box": box.rounded()} | in_file(episode, page)
+
+
+def in_file(episode: Episode, page: int) -> dict[str, Any]:
+    """Names a page's file and its number there, if the document is several files."""
+    return dict(zip(("file", "file_page"), episode.text.file_of(page) or (), strict=False))
 
 
 def chosen_pages(episode: Episode, pages: Any) -> list[int]:
@@ -40,9 +44,29 @@ def chosen_pages(episode: Episode, pages: Any) -> list[int]:
 
 
 def _described(episode: Episode, hits: Iterable[Hit]) -> list[dict[str, Any]]:
-    return [
-        place(episode, hit.page, hit.box) | _copies(episode, hit.page) | {"text": hit.text} for hit in hits
-    ]
+    described = []
+    for hit in hits:
+        own = (
+            place(episode, hit.page, _with_margin(episode, hit)) | _copies(episode, hit.page) | _content(hit)
+        )
+        if hit.origin:
+            own["text_from"] = hit.origin
+        if hit.also:
+            own["also"] = {"box": _with_margin(episode, hit.also).rounded()} | _content(hit.also)
+        described.append(own)
+    return described
+
+
+def _with_margin(episode: Episode, hit: Hit) -> Box:
+    x1, y1, x2, y2 = hit.box
+    return Box(x1 - _MARGIN, y1 - _MARGIN, x2 + _MARGIN, y2 + _MARGIN).clamped(
+        Box.of(episode.views[hit.page].size)
+    )
+
+
+def _content(hit: Hit) -> dict[str, Any]:
+    context = {"heading": hit.heading, "caption": hit.caption, "columns": list(hit.columns)}
+    return {name: value for name, value in context.items() if value} | {"text": hit.text}
 
 
 def _copies(episode: Episode, page: int) -> dict[str, list[str]]:

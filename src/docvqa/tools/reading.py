@@ -97,5 +97,13 @@ class Read(Tool):
             "readings": readings,
             "disagreements": list(disagreements(readings, text, query)),
             "text_from": origin if text else None,
-            "text": text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…",
+            "text": _shortened(text),
         }
+
+
+def _shortened(text: str) -> str:
+    """Cuts a long text after a line, since a figure that is cut short reads as another, and says so."""
+    if len(text) <= _LONGEST_TEXT:
+        return text
+    end = max(text.rfind("\n", _LONGEST_TEXT // 2, _LONGEST_TEXT), 0) or _LONGEST_TEXT
+    return f"{text[:end]}\n[{len(text) - end:,} more characters are left out. A smaller crop shows them.]"

@@ -1,6 +1,5 @@
 """The document's extracted text."""
 
-from dataclasses import asdict
 from typing import Any, ClassVar
 
 from pydantic import PositiveInt
@@ -32,4 +31,7 @@ class TextSearch(Tool):
 
     async def run(self, episode: Episode, query: str, k: PositiveInt | None = None) -> list[dict[str, Any]]:
         hits = await episode.text.search(query, k or self.k)
-        return [asdict(hit) | {"score": round(hit.score, 2), "box": hit.box.rounded()} for hit in hits]
+        return [
+            {"page": hit.page, "score": round(hit.score, 2), "text": hit.text, "box": hit.box.rounded()}
+            for hit in hits
+        ]

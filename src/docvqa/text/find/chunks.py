@@ -1,11 +1,13 @@
 """The pieces that a search finds. One never crosses a page or joins blocks that lie apart."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from docvqa.core.geometry import Box
 from docvqa.pages import Block
-from docvqa.text.find.tables import Rows, has_header, rows_in, touch
+from docvqa.pages.captions import CAPTION
+from docvqa.pages.phrases import begins_an_item
+from docvqa.text.find.tables import has_header, rows_in, touch
 
 CHUNK_CHARACTERS = 500
 UNREADABLE = "[unreadable]"
@@ -32,60 +34,13 @@ def is_row(block: Block) -> bool:
     return " | " in block.text and "\n" not in block.text
 
 
-def passage_around(box: Box, blocks: Sequence[Block], most: int) -> Block | None:
-    """Returns the whole paragraph that a box lies in, as far as it has `most` characters.
-
-    A row, a caption or a title brings its table, which may be twice as long.
-    """
-    inside = [n for n, block in enumerate(blocks) if block.box.clamped(box) == block.box]
-    if not inside:
-        return None
-    tables = [table for table in rows_in(blocks) if table.first < table.last]
-    met = [table for table in tables if not set(inside).isdisjoint([*table.title, *_numbers(table)])]
-    if met:
-        return _table_around(met[-1], inside, blocks, 2 * most)
-    span = _grown(range(inside[0], inside[-1] + 1), blocks, most, lambda n: adjoins(blocks[n], blocks[n + 1]))
-    return _joined([blocks[n] for n in span]) if _length(blocks, span) <= most else None
+def runs_on(above: Block, below: Block) -> bool:
+    """Whether two blocks are parts of one paragraph, which was cut for its length."""
+    is_prose = not (is_row(above) or is_row(below) or CAPTION.match(below.text))
+    return is_prose and adjoins(above, below) and not begins_an_item(below.text, above.text)
 
 
-def _numbers(table: Rows) -> range:
-    return range(table.first, table.last + 1)
-
-
-def _table_around(table: Rows, inside: Sequence[int], blocks: Sequence[Block], most: int) -> Block:
-    rows = _numbers(table)
-    own = [number for number in inside if number in rows] or [table.first]
-    span = _grown(range(own[0], own[-1] + 1), blocks, most, lambda n: n in rows and n + 1 in rows)
-    text, box = _joined([blocks[number] for number in sorted({*inside, *table.title, *span})])
-    left_out = len(rows) - len(span)
-    return Block(f"{text}\n[The table has {left_out} more rows.]" if left_out else text, box)
-
-
-def _grown(span: range, blocks: Sequence[Block], most: int, joins: Callable[[int], bool]) -> range:
-    """Adds blocks above and below in turn. `joins(n)` says whether block `n` and the next belong together."""
-    while True:
-        before = span
-        if (
-            span.start
-            and joins(span.start - 1)
-            and _length(blocks, wider := range(span.start - 1, span.stop)) <= most
-        ):
-            span = wider
-        if (
-            span.stop < len(blocks)
-            and joins(span[-1])
-            and _length(blocks, wider := range(span.start, span.stop + 1)) <= most
-        ):
-            span = wider
-        if span == before:
-            return span
-
-
-def _length(blocks: Sequence[Block], span: range) -> int:
-    return sum(len(blocks[number].text) + 1 for number in span)
-
-
-def _joined(blocks: Sequence[Block]) -> Block:
+def joined(blocks: Sequence[Block]) -> Block:
     return Block("\n".join(block.text for block in blocks), Box.enclosing(block.box for block in blocks))
 
 
@@ -113,7 +68,7 @@ def chunks_of(blocks: Sequence[Block]) -> list[Block]:
         if table.title and table.title[-1] + 1 == table.first:
             titled.update(range(table.title[0] + 1, table.first + 1))
         if has_header(table) and len(header := blocks[table.first].text) <= CHUNK_CHARACTERS / 2:
-            headers |= dict.fromkeys(_numbers(table)[1:], header)
+            headers |= dict.fromkeys(range(table.first + 1, table.last + 1), header)
     previous = None
     for number, block in enumerate(blocks):
         joins = previous is not None and (number in titled or adjoins(previous, block))

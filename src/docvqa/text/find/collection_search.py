@@ -9,7 +9,8 @@ from docvqa.text.find.dates import dates_in
 from docvqa.text.find.file_names import FileNames, closeness, proper_nouns
 from docvqa.text.find.grep import packed_matches
 from docvqa.text.find.index import IndexedPage, IndexReader
-from docvqa.text.find.page_search import best_chunk, caption_named, names_in, passage
+from docvqa.text.find.page_search import names_in
+from docvqa.text.find.passages import hit_on, ranked_chunks
 from docvqa.text.find.search import rarity
 from docvqa.text.find.terms import Term, query_terms
 
@@ -110,15 +111,15 @@ class CollectionSearch:
 
         first = sorted(candidates, key=lambda page: (-score(page, by_text.get(page, 0)), page))
         read = {page: self._index.page(candidates[page].address) for page in first[: max(k, _PAGES_READ)]}
-        chunks = {page: best_chunk(blocks, language, weights) for page, (language, blocks) in read.items()}
-        by_chunk = _relative({page: chunk[0] for page, chunk in chunks.items()}, None)
+        chunks = {page: ranked_chunks(blocks, language, weights) for page, (language, blocks) in read.items()}
+        by_chunk = _relative({page: own[0][0] if own else 0 for page, own in chunks.items()}, None)
         scores = {page: score(page, (by_text.get(page, 0) + by_chunk[page]) / 2) for page in read}
-        hits = []
-        for page in sorted(scores, key=lambda page: (-scores[page], page))[:k]:
-            blocks = read[page][1]
-            chunk = caption_named(query, blocks) or chunks[page][1]
-            hits.append(Hit(page, scores[page], *passage(chunk, blocks, self._views[page].box)))
-        return hits
+        return [
+            hit_on(
+                page, scores[page], query[:_LONGEST_QUERY], read[page][1], self._views[page].box, chunks[page]
+            )
+            for page in sorted(scores, key=lambda page: (-scores[page], page))[:k]
+        ]
 
     def grep(self, pattern: str, among: Collection[int] | None) -> Iterator[Hit]:
         """Yields the matches in the order of the pages, and those of copies only once."""

@@ -1,16 +1,20 @@
-"""Regular expressions over a document's blocks. RE2 takes linear time, whatever a model has written."""
+"""Regular expressions over a document's text. RE2 takes linear time, whatever a model has written."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 from docvqa.core.documents import Hit
 from docvqa.core.errors import ToolError
 from docvqa.core.geometry import Box
 from docvqa.pages import Block
+from docvqa.text.find.chunks import joined, runs_on
 
 _CONTEXT_BYTES = 600
 # A pattern is compiled for each table, so small files are searched together.
 _BYTES_AT_ONCE = 4_000_000
+_BEYOND_RE2 = re.compile(r"\(\?<?[=!]|\(\?P=|\\[1-9]")
 
 
 def matches(pattern: str, pages: Sequence[Sequence[Block]]) -> Iterator[Hit]:
@@ -42,9 +46,23 @@ def packed_matches(pattern: str, files: Iterable[tuple[int, bytes]]) -> Iterator
     yield from _matches(pattern, tables or [(0, _table([]))])
 
 
+def _paragraphs(blocks: Sequence[Block]) -> list[Block]:
+    """Joins the parts of a paragraph, as far as a hit would show all of it."""
+    whole = list(blocks[:1])
+    for above, block in pairwise(blocks):
+        # Only a cut within a sentence can part what a pattern spans.
+        is_cut = not above.text.endswith(".") and runs_on(above, block)
+        if is_cut and len(f"{whole[-1].text} {block.text}".encode(errors="replace")) <= 2 * _CONTEXT_BYTES:
+            whole[-1] = joined([whole[-1], block])
+        else:
+            whole.append(block)
+    return whole
+
+
 def _table(pages: Sequence[Sequence[Block]]) -> Any:
     import pyarrow as pa
 
+    pages = list(map(_paragraphs, pages))
     blocks = [block for own in pages for block in own]
     texts = [" ".join(block.text.split()).encode(errors="replace") for block in blocks]
     return pa.table(
@@ -68,9 +86,12 @@ def _matches(pattern: str, tables: Sequence[tuple[int, Any]]) -> Iterator[Hit]:
     try:
         found = compute.match_substring_regex(pa.concat_arrays(chunks), pattern, ignore_case=True)
     except (pa.ArrowInvalid, UnicodeError) as error:
-        raise ToolError(
-            f"{error}. For look-arounds or back-references, use `re` on the pages' texts."
-        ) from None
+        fix = (
+            "There are no look-arounds or back-references: match more widely, and choose among the hits."
+            if _BEYOND_RE2.search(pattern)
+            else r"To match a sign such as ( [ $ + or *, put a backslash before it, as in \(1,200\)."
+        )
+        raise ToolError(f"{error}. {fix}") from None
     row = 0
     for first_page, table in tables:
         own, row = found.slice(row, len(table)), row + len(table)
@@ -82,6 +103,7 @@ def _matches(pattern: str, tables: Sequence[tuple[int, Any]]) -> Iterator[Hit]:
 
 
 def _around(text: bytes, start: int) -> str:
+    start = start if len(text) > 2 * _CONTEXT_BYTES else _CONTEXT_BYTES
     first, last = max(0, start - _CONTEXT_BYTES), start + _CONTEXT_BYTES
     before, after = "…" if first else "", "…" if last < len(text) else ""
     return before + text[first:last].decode(errors="ignore") + after

@@ -29,7 +29,7 @@ from docvqa.text.find.search import rarity, saturated, text_of
 from docvqa.text.find.terms import Term
 from docvqa.util.files import make_folder
 
-VERSION = f"2 {terms.VERSION} {version('tantivy')}"
+VERSION = f"3 {terms.VERSION} {version('tantivy')}"
 IMPACTS = 10
 _TERMS_OF_A_PAGE = 450
 _LEAST_FRONT_TERMS, _MOST_FRONT_PAGES = 30, 3

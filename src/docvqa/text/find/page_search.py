@@ -4,22 +4,18 @@ query names comes first.
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from docvqa.core.documents import Hit, SourceFile
 from docvqa.core.geometry import Box
 from docvqa.pages import Block
 from docvqa.pages.captions import REFERENCE, name_of
-from docvqa.text.find.chunks import chunks_of, passage_around, without_placeholders
 from docvqa.text.find.outline import captions_in, printed_numbers
-from docvqa.text.find.search import Bm25, Index, saturated, text_of
-from docvqa.text.find.tables import title_named
-from docvqa.text.find.terms import Term, languages_of, query_terms, terms_in
+from docvqa.text.find.passages import hit_on
+from docvqa.text.find.search import Bm25, Index, text_of
 
 _FUSION = 10
-_LONGEST_PASSAGE = 1500
-_TERMS_OF_A_CHUNK = 30
 _ORDINALS = ["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"]
 _PAGE_WORDS: dict[str, int | str] = {"cover": 1, "last": "last", **{w: n for n, w in enumerate(_ORDINALS, 1)}}
 _PAGE = r"(?:pages?|slides?|pp?\.)"
@@ -51,9 +47,9 @@ class PageIndex:
         self._names = names_of_pages(pages, [box.height for box in boxes])
 
     def search(self, query: str, k: int) -> list[Hit]:
-        best: dict[int, Block] = {}
+        best: dict[int, list[tuple[float, Block]]] = {}
         for hit in self._chunks.search(query, self.characters):
-            best.setdefault(hit.page, Block(hit.text, hit.box))
+            best.setdefault(hit.page, []).append((hit.score, Block(hit.text, hit.box)))
         scores: defaultdict[int, float] = defaultdict(float)
         for ranking in (best, dict(self._bm25.ranked(query))):
             for rank, page in enumerate(ranking, start=1):
@@ -62,11 +58,10 @@ class PageIndex:
         for page, names in enumerate(self._names):
             if not asked.isdisjoint(names):
                 scores[page] += 1
-        hits = []
-        for page in sorted(scores, key=lambda page: (-scores[page], page))[: max(0, k)]:
-            chunk = caption_named(query, self._pages[page]) or best.get(page)
-            hits.append(Hit(page, scores[page], *passage(chunk, self._pages[page], self._boxes[page])))
-        return hits
+        return [
+            hit_on(page, scores[page], query, self._pages[page], self._boxes[page], best.get(page, ()))
+            for page in sorted(scores, key=lambda page: (-scores[page], page))[: max(0, k)]
+        ]
 
 
 def names_of_pages(pages: Sequence[Sequence[Block]], heights: Sequence[float]) -> list[set[str]]:
@@ -90,39 +85,3 @@ def names_in(query: str) -> set[str]:
     for word in ("".join(groups).lower() for groups in _COUNTED.findall(query)):
         numbers.append(_PAGE_WORDS.get(word) or int(word[:-2]))
     return {f"page:{n}" for n in numbers} | {":".join(name_of(one)) for one in REFERENCE.finditer(query)}
-
-
-def caption_named(query: str, blocks: Sequence[Block]) -> Block | None:
-    asked = {name_of(reference) for reference in REFERENCE.finditer(query)}
-    named = (caption for name, caption in captions_in(blocks) if name in asked) if asked else iter(())
-    return next(named, None) or title_named(query, blocks)
-
-
-def best_chunk(
-    blocks: Sequence[Block], language: str, weights: Mapping[Term, float]
-) -> tuple[float, Block | None]:
-    """Finds the chunk of a page that BM25 ranks first, given the weight of each word of the query."""
-    by_form = {form: weight for term, weight in weights.items() for form in term}
-    best: tuple[float, Block | None] = 0, None
-    for chunk in chunks_of(blocks):
-        terms = terms_in(chunk.text, language)
-        length = len(terms) / _TERMS_OF_A_CHUNK
-        found = sorted(by_form.keys() & terms)
-        if (score := sum(by_form[term] * saturated(terms.count(term), length) for term in found)) > best[0]:
-            best = score, chunk
-    return best
-
-
-def passage_for(query: str, blocks: Sequence[Block], page: Box) -> Block:
-    """Returns the passage of a page that has the most of a query's words."""
-    languages = languages_of([text_of(blocks)])
-    _, chunk = best_chunk(blocks, languages[0], dict.fromkeys(query_terms(query, languages), 1))
-    return passage(caption_named(query, blocks) or chunk, blocks, page)
-
-
-def passage(chunk: Block | None, blocks: Sequence[Block], page: Box) -> Block:
-    """Returns the paragraph or table that a chunk lies in, or without one the start of the page."""
-    if chunk is None:
-        start = "\n".join(block.text for block in blocks)[: _LONGEST_PASSAGE // 3]
-        return Block(without_placeholders(start), page)
-    return passage_around(chunk.box, blocks, _LONGEST_PASSAGE) or chunk

@@ -9,6 +9,7 @@ from docvqa.core.documents import Table
 from docvqa.core.geometry import Box
 from docvqa.pages import Block
 from docvqa.pages.captions import CAPTION, name_of
+from docvqa.pages.phrases import begins_an_item
 from docvqa.pages.tables.text import amount_columns, cells_of, header_rows, is_ruled_line
 
 _LONGEST_TITLE = 300
@@ -20,6 +21,8 @@ _MOST_ABOVE, _MOST_BELOW = 200, 300
 # Shares of a page's height.
 _TOP_MARGIN, _FOOT = 0.1, 0.75
 _MOST_CONTINUED_PAGES = 300
+_SENTENCE_END = re.compile(r"[.:][”’\"]?$")
+_NAMES_A_TABLE = re.compile(r"\btables?\b", re.IGNORECASE)
 _CONTINUED = re.compile(r"\bcont(?:inu|\.|[’']d)|fortsetzung|\bsuite\b|vervolg|续|續|続", re.IGNORECASE)
 
 
@@ -32,7 +35,7 @@ class Rows:
     first: int
     last: int
     title: Sequence[int] = ()
-    """The blocks of its caption, or else of the title over it."""
+    """The blocks of its caption and of the title over it, in the order of reading."""
     caption: str | None = None
     is_headed: bool = False
     """Whether Markdown says that it has a header."""
@@ -72,26 +75,36 @@ def rows_in(blocks: Sequence[Block]) -> list[Rows]:
 
 
 def _add_captions(tables: Sequence[Rows], blocks: Sequence[Block]) -> None:
-    """Gives each table the nearest numbered caption above or below it, or else the title over it."""
+    """Gives each table the title over it, and the nearest numbered caption above that or below it."""
+    if not tables:
+        return
     rows = {number for table in tables for number in range(table.first, table.last + 1)}
-    named = (
-        [n for n, block in enumerate(blocks) if n not in rows and CAPTION.match(block.text)] if tables else []
-    )
+    named = [n for n, block in enumerate(blocks) if n not in rows and CAPTION.match(block.text)]
+    named = [n for n in named if _may_name_a_table(blocks[n], True)]
+    for table in tables:
+        table.title = sorted(_title_over(table, blocks, rows.union(named)))
+    titled = [Box.enclosing([table.box, *(blocks[n].box for n in table.title)]) for table in tables]
     pairs = sorted(
         (gap, number, place)
         for number in named
         for place, table in enumerate(tables)
-        if (gap := _gap(blocks[number], table.box)) <= _CAPTION_GAP * (2 if number < table.first else 1)
+        if (gap := _gap(blocks[number], titled[place])) <= _CAPTION_GAP * (2 if number < table.first else 1)
         and _may_name_a_table(blocks[number], number < table.first)
     )
-    used = set(rows)
+    captions: dict[int, int] = {}
     for _, number, place in pairs:
-        if number not in used and not tables[place].title:
-            tables[place].title = [number]
-            used.add(number)
-    for table in tables:
-        table.title = table.title or sorted(_title_over(table, blocks, used))
+        if place not in captions and number not in captions.values():
+            captions[place] = number
+    for place, table in enumerate(tables):
+        if place in captions:
+            is_above = captions[place] < table.first
+            table.title = [captions[place], *(n for n in table.title if is_above or _is_a_note(blocks[n]))]
         table.caption = " ".join(" ".join(blocks[n].text for n in table.title).split()) or table.caption
+
+
+def _is_a_note(block: Block) -> bool:
+    """Whether a block is one such as "(In millions)", which stands between a title and its table."""
+    return block.text.startswith("(") and block.text.endswith(")")
 
 
 def _may_name_a_table(block: Block, is_above: bool) -> bool:
@@ -109,27 +122,28 @@ def _gap(block: Block, box: Box) -> float:
 
 def _title_over(table: Rows, blocks: Sequence[Block], used: set[int]) -> Iterator[int]:
     """Yields the short blocks above a table, or the sentence that leads in to it, from the nearest."""
-    box, length = table.box, 0
+    box, length, is_titled = table.box, 0, False
     for number in reversed(range(max(0, table.first - _MOST_TITLE_BLOCKS), table.first)):
         block = blocks[number]
         length += len(block.text)
-        is_sentence = block.text.endswith((".", ":")) and len(block.text.split()) > 6
+        is_sentence = bool(_SENTENCE_END.search(block.text)) and len(block.text.split()) > 6
         if (
             number in used
             or length > _LONGEST_TITLE
-            or _gap(block, box) > _CAPTION_GAP / (1 if box == table.box else 2)
+            or _gap(block, box) > _CAPTION_GAP / (2 if is_titled else 1)
             or block.box.y1 > box.y1
+            or begins_an_item(block.text, "")
         ):
             return
-        if is_sentence and ((block.text.endswith(".") and "table" not in block.text) or box != table.box):
+        if is_sentence and (is_titled or not (block.text.endswith(":") or _NAMES_A_TABLE.search(block.text))):
             return
         below = blocks[number + 1].box
-        if box != table.box and (block.box.x2 < below.x1 or below.x2 < block.box.x1):
+        if is_titled and (block.box.x2 < below.x1 or below.x2 < block.box.x1):
             return
         yield number
         if is_sentence:
             return
-        box = box.union(block.box)
+        box, is_titled = box.union(block.box), is_titled or not _is_a_note(block)
 
 
 def title_named(query: str, blocks: Sequence[Block]) -> Block | None:
@@ -143,29 +157,47 @@ def title_named(query: str, blocks: Sequence[Block]) -> Block | None:
     return next((blocks[rows.title[-1]] for rows in titled), None) if asked else None
 
 
-async def tables_on(number: int, first: int, page_at: Callable[[int], Awaitable[Page]]) -> list[Table]:
-    """Returns the tables of a page, whose file begins at the page `first`."""
-    page = await page_at(number)
-    found = rows_in(page.blocks)
-    tables = [_table(number, rows) for rows in found]
-    if not found:
-        return []
-    rows, start = found[0], None
-    for earlier in reversed(range(max(first, number - _MOST_CONTINUED_PAGES), number)):
-        if not _may_continue(rows, page):
-            break
-        before = await page_at(earlier)
-        others = rows_in(before.blocks)
-        if not (others and _continues(rows, page, others[-1], before)):
-            break
-        rows = start = others[-1]
-        page = before
-        if len(others) > 1:
-            break
-    if start and any((begun := _table(number, start)).columns):
-        cells = [row for row in found[0].cells if row != begun.columns]
-        tables[0] = replace(tables[0], columns=begun.columns, rows=cells, caption=begun.caption)
-    return tables
+class TableFinder:
+    """Finds the tables of pages. It examines each page once, however many pages a table runs over."""
+
+    def __init__(self, page_at: Callable[[int], Awaitable[Page]]) -> None:
+        self._page_at = page_at
+        self._found: dict[int, tuple[Page, list[Rows]]] = {}
+        self._starts: dict[int, Table | None] = {}
+
+    async def tables_on(self, number: int, first: int) -> list[Table]:
+        """Returns the tables of a page, whose file begins at the page `first`."""
+        _, found = await self._rows_on(number)
+        tables = [_table(number, rows) for rows in found]
+        if found and (begun := await self._start(number, first)) and any(begun.columns):
+            cells = [row for row in found[0].cells if row != begun.columns]
+            tables[0] = replace(tables[0], columns=begun.columns, rows=cells, caption=begun.caption)
+        return tables
+
+    async def _rows_on(self, number: int) -> tuple[Page, list[Rows]]:
+        if number not in self._found:
+            page = await self._page_at(number)
+            self._found[number] = page, rows_in(page.blocks)
+        return self._found[number]
+
+    async def _start(self, number: int, first: int) -> Table | None:
+        """Returns the earliest part of a page's first table, if that began on an earlier page."""
+        start = None
+        for later in range(number, max(first, number - _MOST_CONTINUED_PAGES), -1):
+            if later in self._starts:
+                start = self._starts[later] or start
+                break
+            page, (rows, *_) = await self._rows_on(later)
+            if not _may_continue(rows, page):
+                break
+            before, others = await self._rows_on(later - 1)
+            if not (others and _continues(rows, page, others[-1], before)):
+                break
+            start = _table(later - 1, others[-1])
+            if len(others) > 1:
+                break
+        self._starts[number] = start
+        return start
 
 
 def has_header(rows: Rows) -> bool:

@@ -4,7 +4,7 @@ Pages count from 1, boxes are fractions of their page, and a long reply comes in
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +30,7 @@ TOOLS: Mapping[str, Tool] = {
 }
 USES = frozenset[Use]().union(*(tool.uses for tool in TOOLS.values()))
 MOST_CHARACTERS = 8000
+_NO_HITS = "No page has these words. Try those that the page would print, with any abbreviation spelt out."
 _OFFSET = {"type": "integer", "minimum": 0, "description": "Where to go on, as a reply that was cut says."}
 
 
@@ -51,11 +52,31 @@ def render(episode: Episode, template: str) -> str:
 async def schemas(episode: Episode) -> tuple[ToolSchema, ...]:
     listed = []
     for name, tool in TOOLS.items():
-        parameters = await tool.parameters(episode)
-        if not isinstance(tool, ViewPage):
-            parameters["properties"]["offset"] = _OFFSET
+        parameters = await _parameters(episode, tool)
+        if "file_page" in parameters["properties"] and episode.text.file_count == 1:
+            del parameters["properties"]["file"], parameters["properties"]["file_page"]
+            parameters["required"] = ["page"]
         listed.append(ToolSchema(name, render(episode, f"mcp/{name}"), parameters))
     return tuple(listed)
+
+
+async def _parameters(episode: Episode, tool: Tool) -> dict[str, Any]:
+    parameters = await tool.parameters(episode)
+    if not isinstance(tool, ViewPage):
+        parameters["properties"]["offset"] = _OFFSET
+    return parameters
+
+
+async def _known(episode: Episode, name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Takes `file` and `files` for each other, and refuses any other argument that the tool lacks."""
+    own = (await _parameters(episode, TOOLS[name]))["properties"]
+    known = dict(arguments)
+    for given, meant in (("file", "files"), ("files", "file")):
+        if given in known and meant in own and meant not in known:
+            known[meant] = known.pop(given)
+    if unknown := [argument for argument in known if argument not in own]:
+        raise ToolError(f"{name} has no argument {unknown[0]!r}. Its arguments are: {', '.join(own)}.")
+    return known
 
 
 async def answer_call(episode: Episode, call: ToolCall) -> ToolReply:
@@ -65,12 +86,14 @@ async def answer_call(episode: Episode, call: ToolCall) -> ToolReply:
     try:
         if call.name not in TOOLS:
             raise ToolError(f"There is no tool {call.name!r}. The tools are: {', '.join(TOOLS)}.")
-        result = await TOOLS[call.name].call(episode, (), arguments)
+        result = await TOOLS[call.name].call(episode, (), await _known(episode, call.name, arguments))
         if isinstance(result, Shown):
             return ToolReply(_json(_for_client(episode, result.place)), result)
         text = _part(result if isinstance(result, str) else _listed(episode, result), offset)
     except ToolError as error:
         return ToolReply(well_formed(str(error))[:MOST_CHARACTERS], failed=True)
+    if call.name == "search" and not result:
+        text += f"\n[{_NO_HITS}]"
     if unread := episode.text.unread:
         text += f"\n[Pages that cannot be read, and are left out: {len(unread)}, from page {unread[0] + 1}.]"
     return ToolReply(well_formed(text))
@@ -88,9 +111,14 @@ def _json(value: object) -> str:
 def _for_client(episode: Episode, item: Mapping[str, Any]) -> dict[str, Any]:
     changed = {name: item[name] + 1 for name in ("page", "first_page") if name in item}
     if item.get("box"):
-        page = Box.of(episode.views[item["page"]].size)
-        changed["box"] = [round(side, 3) for side in Box(*item["box"]).mapped(page, Box(0, 0, 1, 1))]
+        changed["box"] = _fractions(episode, item["page"], item["box"])
+    if also := item.get("also"):
+        changed["also"] = also | {"box": _fractions(episode, item["page"], also["box"])}
     return {**item, **changed}
+
+
+def _fractions(episode: Episode, page: int, box: Sequence[float]) -> list[float]:
+    return [round(side, 3) for side in Box(*box).mapped(Box.of(episode.views[page].size), Box(0, 0, 1, 1))]
 
 
 def _part(text: str, offset: object) -> str:
