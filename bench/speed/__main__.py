@@ -76,6 +76,7 @@ def compare(name, latency, with_inspect):
 def scan(with_peers):
     paths = pdf_workloads.files()[1]
     runners = {text.RELEASE: partial(text.docvqa, env=text.released()), "docvqa": text.docvqa}
+    runners["docvqa without bfloat16"] = partial(text.docvqa, program="bench.speed.float32")
     runners |= {engine: partial(text.other, engine) for engine in ("RapidOCR", "Tesseract") if with_peers}
     costs, pages = in_turns(runners, paths), pdf_workloads.page_count(paths)
     headings = "Pages a second", "CPU s", "Peak MB", "Words", "Of the release's words", "Search recall"
@@ -180,6 +181,22 @@ def ask_again():
             sys.exit(f"The second question should reach its first call within {asking.TARGET} s.")
 
 
+def first_call():
+    with scratch() as folder:
+        document, solvers = asking.report(folder), ("rvlm", "navigator")
+        data = "data=local", f"data.path='{folder}/q.jsonl'", f"cache_dir='{folder}/cache'"
+        (folder / "q.jsonl").write_text(json.dumps({"question": "What?", "document": document.name}))
+        measure(module("docvqa", "ocr", "solver=navigator", *data))
+        turns = [[asking.first_call(folder, document, solver) for solver in solvers] for _ in range(REPEATS)]
+    plain, navigating = map(median, zip(*turns, strict=True))
+    waits = f"{navigating:.2f} s by `navigator`, {navigating / plain:.2f} times the {plain:.2f} s of `rvlm`"
+    row(f"`docvqa ask` on a cached PDF of {asking.PAGES} pages, to its first call", waits)
+    for deck in pdf_workloads.files()[1]:
+        with scratch() as folder:
+            wait = asking.first_call(folder, deck, "navigator")
+        row(f"The same on a new scan of {pdf_workloads.page_count([deck])} slides", f"{wait:.2f} s")
+
+
 def resume():
     def resumed(folder, env=None, without=None):
         if without:
@@ -240,7 +257,8 @@ COMPARISONS = {
     "collection": many_reports,
 }
 GROWTH = {
-    part.__name__: part for part in (tenfold, crowd, thousand_files, ask_again, resume, prefix, limits, order)
+    part.__name__: part
+    for part in (tenfold, crowd, thousand_files, ask_again, first_call, resume, prefix, limits, order)
 }
 
 

@@ -1,10 +1,11 @@
-"""How long each of several questions to one open `Runtime` takes to reach its first model call."""
+"""How long a question takes to reach its first model call, from the command and on an open `Runtime`."""
 
 import asyncio
 import time
 
 from reportlab.pdfgen.canvas import Canvas
 
+from bench.speed.measure import measure, module
 from docvqa import Runtime
 from tests.support.lab import Lab, agent, code
 from tests.support.server import ScriptedServer
@@ -13,7 +14,7 @@ PAGES, QUESTIONS = 72, 6
 TARGET = 0.3
 
 
-def waits(folder, solver):
+def report(folder):
     pdf = Canvas(str(document := folder / "report.pdf"))
     for page in range(PAGES):
         for line in range(45):
@@ -22,6 +23,21 @@ def waits(folder, solver):
             )
         pdf.showPage()
     pdf.save()
+    return document
+
+
+def first_call(folder, document, solver):
+    """The seconds from starting `docvqa ask` to its first model call."""
+    with ScriptedServer(agent(code("SUBMIT(1)"))) as server:
+        settings = [
+            one for one in Lab(folder, server).overrides() if one.startswith(("lm.", "vlm.", "cache", "out"))
+        ]
+        cost = measure(module("docvqa", "ask", document, "How many?", "--solver", solver, *settings))
+        return server.requests[0].time - cost.started
+
+
+def waits(folder, solver):
+    document = report(folder)
     step = "search(question); SUBMIT(1)" if solver == "navigator" else "SUBMIT(1)"
     with ScriptedServer(agent(code(step))) as server:
         config = Lab(folder, server).job(f"solver={solver}").config

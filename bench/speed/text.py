@@ -33,14 +33,14 @@ def texts_in(folder):
     return {(path.parent.name, int(path.stem[5:])): path.read_text() for path in folder.rglob("page_*.md")}
 
 
-def docvqa(paths, *more, env=None):
+def docvqa(paths, *more, env=None, program="docvqa"):
     with scratch() as folder:
         for path in paths:
             (folder / path.name).symlink_to(path)
         rows = (json.dumps({"question": "What?", "document": path.name}) + "\n" for path in paths)
         (folder / "questions.jsonl").write_text("".join(rows))
         data = "data=local", f"data.path='{folder}/questions.jsonl'", f"cache_dir='{folder}/cache'"
-        cost = measure(module("docvqa", "ocr", *data, *more), env)
+        cost = measure(module(program, "ocr", *data, *more), env)
         # A folder is named after its file's digest, or in the first release after the file.
         names = {hashlib.sha256(path.read_bytes()).hexdigest()[:32]: path.name for path in paths}
         cost.tally = {(names.get(name, name), n): text for (name, n), text in texts_in(folder).items()}

@@ -39,6 +39,15 @@ def test_the_map_names_bookmarks_captions_and_printed_numbers(lab):
     assert '\n7: "Chapter on topic 7"\n' in first_message(lab, *NAVIGATOR)
 
 
+def test_a_map_from_the_cache_is_the_same_and_needs_no_text_layer(lab, monkeypatch):
+    surveyed = first_message(lab, *NAVIGATOR)
+    [kept] = lab.folder.glob("cache/text-v2/outlines/*")
+    kept.write_text("damaged")
+    assert first_message(lab, *NAVIGATOR) == surveyed
+    monkeypatch.setattr("docvqa.text.find.survey._layer", None)
+    assert first_message(lab, *NAVIGATOR) == surveyed
+
+
 def test_the_map_is_bounded_and_spans_the_document(lab):
     write_report(lab.folder / "report.pdf", pages=60)
     short = "solver.tools.outline.max_characters=500"

@@ -80,7 +80,14 @@ def _document(width, height):
     top = height / 2
     bbox = {"l": 10, "t": top - 20, "r": 60, "b": top - 30, "coord_origin": "BOTTOMLEFT"}
     content = {
-        "texts": [{"text": "Harbour dues", "prov": [{"page_no": 1, "bbox": bbox, "charspan": [0, 12]}]}],
+        "body": {"children": [{"$ref": "#/texts/0"}]},
+        "texts": [
+            {
+                "text": "Harbour dues",
+                "label": "section_header",
+                "prov": [{"page_no": 1, "bbox": bbox, "charspan": [0, 12]}],
+            }
+        ],
         "pages": {"1": {"size": {"width": width / 2, "height": top}, "page_no": 1}},
     }
-    return {"filename": "page.png", "md_content": "## Harbour dues", "json_content": content}
+    return {"filename": "page.png", "json_content": content}

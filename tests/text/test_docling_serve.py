@@ -38,7 +38,7 @@ async def test_a_page_comes_back_with_boxes_in_page_pixels(served, docling):
     assert await text.page_texts() == ["## Harbour dues"]
     assert [hit.box for hit in await text.search("dues", 5)] == [(20, 40, 120, 60)]
     (form,) = docling.forms
-    assert (form["to_formats"], form["target_type"]) == ([b"md", b"json"], [b"inbody"])
+    assert (form["to_formats"], form["target_type"]) == ([b"json"], [b"inbody"])
 
 
 async def test_transient_faults_are_retried_and_a_lost_task_is_sent_again(served, docling):

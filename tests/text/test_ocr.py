@@ -1,9 +1,10 @@
 """What OCR adds to a text layer or puts in its place, and how it reads a scan."""
 
 import textwrap
+from random import Random
 
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 from reportlab.lib.utils import ImageReader
 
 from docvqa.core.errors import SetupError
@@ -143,6 +144,57 @@ async def test_lines_in_an_unknown_script_are_marked_with_one_warning(text_of, c
 
 
 @pytest.mark.real
+async def test_a_line_in_another_script_among_many_gives_no_warning(tmp_path, text_of, caplog):
+    marks = Image.open(FILES / "scan-russian.png")
+    width = 300
+    page = prose_with((marks, (100, 300, width, width * marks.height / marks.width)))
+
+    def longer(canvas):
+        page(canvas)
+        for number in range(12):
+            canvas.drawString(50, 200 - 14 * number, f"Berth {number} is open to all vessels.")
+
+    assert "[unreadable]" in await words_on(await text_of(pdf(tmp_path / "a.pdf", longer), Auto()))
+    assert not [record for record in caplog.records if record.levelname == "WARNING"]
+
+
+@pytest.fixture
+def detected(monkeypatch):
+    """The pixels that the detector is shown, call by call."""
+    sizes, detect = [], rapidocr.detect
+
+    def counting(runtime, image, scale, **options):
+        sizes.append(image.width * image.height * scale**2)
+        return detect(runtime, image, scale, **options)
+
+    monkeypatch.setattr(rapidocr, "detect", counting)
+    return sizes
+
+
+@pytest.mark.real
+async def test_small_print_in_a_photograph_is_read_without_searching_all_of_it(tmp_path, text_of, detected):
+    photograph = Image.frombytes("RGB", (10, 9), Random(0).randbytes(270)).resize((1000, 900), 3)
+    ImageDraw.Draw(photograph).text((420, 410), "Quay 7,315 tonnes", "white", font_size=16)
+    text = await text_of(pdf(tmp_path / "a.pdf", prose_with((photograph, (50, 100, 500, 450)))), Auto())
+    assert "Quay 7,315 tonnes" in await words_on(text)
+    assert sum(detected) < 0.6 * photograph.width * photograph.height
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(("width", "share"), [(1000, 0.67), (2448, 1)])
+async def test_a_scan_is_searched_at_no_more_than_its_own_resolution(
+    tmp_path, text_of, detected, width, share
+):
+    scan, _ = printed((1224, 1584), {"Harbour dues": (10, 10), "Tonnage 7,315": (1010, 1540)})
+    scan = ImageReader(scan.resize((width, width * 1584 // 1224)))
+    text = await text_of(
+        pdf(tmp_path / "a.pdf", lambda canvas: canvas.drawImage(scan, 0, 0, 612, 792)), Auto()
+    )
+    assert await words_on(text) == "Harbour dues Tonnage 7,315"
+    assert sum(detected) == pytest.approx(share * 1224 * 1584, rel=0.03)
+
+
+@pytest.mark.real
 def test_a_run_reads_russian_once_the_language_is_set(lab):
     lab.questions(
         {"id": "q", "question": "Сколько?", "answer": "48250", "document": str(FILES / "scan-russian.png")}
@@ -156,6 +208,14 @@ def test_a_run_reads_russian_once_the_language_is_set(lab):
     ]
     with pytest.raises(SetupError, match=r"with klingon \(installed: .*rus"):
         Auto(language="rus+klingon").check()
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    ("language", "words"), [("kor", "항구는 정오에 문을 닫습니다"), ("tha", "ท่าเรือปิดเวลาเที่ยง")]
+)
+async def test_korean_and_thai_words_are_as_written(text_of, language, words):
+    assert await words_on(await text_of(FILES / f"scan-{language}.png", Auto(language=language))) == words
 
 
 @pytest.mark.real
@@ -183,7 +243,6 @@ import sys, threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from PIL import Image
-from docvqa.core.geometry import Box
 from docvqa.text.ocr import rapidocr
 
 sys.setswitchinterval(1e-6)
@@ -197,7 +256,7 @@ def in_step(runtime):
 
 rapidocr._engine, image = in_step, Image.effect_noise((64, 64), 90).convert("RGB")
 with ThreadPoolExecutor(2) as pool:
-    print(len(list(pool.map(lambda _: rapidocr.detect("openvino", image, Box.of(image.size)), range(2)))))
+    print(len(list(pool.map(lambda _: rapidocr.detect("openvino", image, 1), range(2)))))
 """
 
 

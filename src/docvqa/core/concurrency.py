@@ -1,7 +1,6 @@
 """Running jobs side by side."""
 
 import asyncio
-import os
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable, Iterable
@@ -32,10 +31,6 @@ idling: ContextVar[Callable[[], AbstractAsyncContextManager[None]]] = ContextVar
     "idling", default=nullcontext
 )
 """Entered by an episode for a long wait, in which the scheduler may run another in its place."""
-
-
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def charge_cpu(seconds: float) -> None:

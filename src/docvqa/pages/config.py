@@ -2,8 +2,8 @@
 
 from pydantic import Field, PositiveInt
 
-from docvqa.core.concurrency import core_count
 from docvqa.core.settings import Settings
+from docvqa.util.machine import core_count
 
 
 class PagesConfig(Settings):

@@ -78,6 +78,7 @@ class Pieces(Sequence[Piece]):
 class EmbeddedImage(NamedTuple):
     digest: str
     box: Box
+    pixels: int
 
 
 @dataclass(frozen=True)

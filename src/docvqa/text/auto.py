@@ -1,6 +1,7 @@
 """The default engine: a page's text layer where that agrees with the page, and OCR for the rest."""
 
 import asyncio
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
@@ -8,7 +9,6 @@ from typing import Annotated
 
 from pydantic import NonNegativeInt, PositiveInt, StringConstraints
 
-from docvqa.core.concurrency import core_count
 from docvqa.core.errors import PageError
 from docvqa.core.geometry import Box
 from docvqa.core.settings import Added
@@ -18,13 +18,20 @@ from docvqa.pages.reading_order import Region, in_reading_order
 from docvqa.text.engines import OcrRuntime, Origin, PageText, TextEngine
 from docvqa.text.find.chunks import UNREADABLE
 from docvqa.text.ocr.inference import check_cuda
+from docvqa.util.machine import core_count, memory_bytes
 
 # In page pixels, at 144 to the inch. A smaller picture is a logo, an icon or a rule.
 _LEAST_PICTURE_AREA = 40_000
 _LEAST_PICTURE_SIDE = 40
 # Left-hand and right-hand pages may each have their own background.
 _PAGES_BACK = 2
+_FEW_LINES = 3
+_MOST_OF_PAGE = 0.9
+# Lettering that is drawn as shapes over a coarse background is still found at this size.
+_LEAST_SCALE = 0.7
 _MOST_WORKERS = 16
+# With so much for each, the engines leave half of the memory to the rest of the run.
+_BYTES_FOR_A_WORKER = 1_000_000_000
 
 
 class Auto(TextEngine):
@@ -39,11 +46,13 @@ class Auto(TextEngine):
 
     runtime: OcrRuntime = "openvino"
     workers: PositiveInt | None = None
-    """Pages read at once. By default one more than there are cores, so that no engine waits for pixels."""
+    """Pages read at once. By default one more than there are cores, if the memory allows."""
 
     @property
     def pages_at_once(self) -> int:  # type: ignore[override]
-        return self.workers or min(_MOST_WORKERS, core_count() + 1)
+        return self.workers or max(
+            1, min(_MOST_WORKERS, core_count() + 1, memory_bytes() // _BYTES_FOR_A_WORKER)
+        )
 
     def check(self) -> None:
         if self.runtime == "cuda":
@@ -63,7 +72,8 @@ class Auto(TextEngine):
         # In a thread, since this import takes a second in which episodes should go on.
         ocr = await asyncio.to_thread(import_module, "docvqa.text.ocr.reader")
         layer = await document.layer(page) or Layer()
-        reader = ocr.PageReader(document, page, self.language, self.runtime)
+        scale = _scan_scale(layer, document.views[page].box)
+        reader = ocr.PageReader(document, page, self.language, self.runtime, scale)
         words, images, rejected = list(layer.shown), layer.images, False
         # A scan's layer in a script that OCR cannot read is the only evidence there is.
         foreign = not self.language and _is_foreign(layer.invisible)
@@ -81,8 +91,8 @@ class Auto(TextEngine):
         kept = [*await asyncio.to_thread(blocks_of, words), *layer.notes] if rejected else layer.blocks
         read = await reader.read(regions, known=[word.box for word in words])
         origin: Origin = "layer+ocr" if kept and read else "layer" if kept else "ocr"
-        unreadable = any(UNREADABLE in block.text for block in read)
-        return PageText.of(_merged(kept, read), origin, _UNREADABLE_WARNING if unreadable else None)
+        blocks = _merged(kept, read)
+        return PageText.of(blocks, origin, _UNREADABLE_WARNING if _has_other_script(blocks) else None)
 
     def _is_enough(self, words: Sequence[Piece]) -> bool:
         return bool(words) and sum(len(word.text) for word in words) >= self.min_layer_characters
@@ -95,6 +105,23 @@ _UNREADABLE_WARNING = (
     f"lines that OCR could not read are marked {UNREADABLE}. "
     "If they are in another script, set ocr.language to its Tesseract code, such as rus"
 )
+
+
+def _has_other_script(blocks: Sequence[Block]) -> bool:
+    """Whether more is unreadable than a logo, a few stray marks or a blurred screenshot would be."""
+    lines = [line for block in blocks for line in block.text.splitlines()]
+    unreadable = sum(UNREADABLE in line for line in lines)
+    return unreadable >= max(_FEW_LINES, len(lines) / 3)
+
+
+def _scan_scale(layer: Layer, page: Box) -> float:
+    """Gives the size of a scan's own pixels as a share of the page's, or 1 for any other page."""
+    if layer.shown or layer.unmapped or len(layer.images) != 1:
+        return 1
+    [scan] = layer.images
+    if scan.box.clamped(page).area < _MOST_OF_PAGE * page.area:
+        return 1
+    return min(1, max(_LEAST_SCALE, math.sqrt(scan.pixels / scan.box.area)))
 
 
 def _is_foreign(words: Sequence[Piece]) -> bool:

@@ -5,21 +5,21 @@ import io
 import logging
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from itertools import groupby
-from operator import itemgetter
 from typing import Any, Literal
 
 from docvqa.core.errors import SetupError, require_extra
 from docvqa.core.geometry import Box, Size
 from docvqa.pages import Block, OpenDocument
+from docvqa.pages.tables.text import row_text
 from docvqa.text.engines import PageText, TextEngine
 
 _MAX_PIXELS = 16_000_000
 # docling measures a picture in points, and its models enlarge it from there.
 _DPI = 144
+_MARKS = {"title": "# ", "section_header": "## ", "list_item": "- "}
 # Its models use every core by themselves, and are not thread-safe.
 _THREAD = ThreadPoolExecutor(1, "ocr")
 
@@ -34,23 +34,44 @@ async def page_png(document: OpenDocument, page: int) -> bytes:
     return file.getvalue()
 
 
-def page_text(markdown: str, document: Mapping[str, Any], size: Size) -> PageText:
-    """Takes the text and boxes from a `DoclingDocument` of one page, given as JSON."""
-    page, blocks = Box.of(size), []
-    for item in (*document.get("texts", ()), *document.get("tables", ())):
-        text = _table_text(item["data"]) if "data" in item else item["text"]
+def page_text(document: Mapping[str, Any], size: Size) -> PageText:
+    """Takes the text and boxes from a `DoclingDocument` of one page, given as JSON.
+
+    Its own Markdown would leave out page headers and the text in pictures, and escape signs such as `&`.
+    """
+    page, blocks, paragraphs = Box.of(size), [], []
+    for item in (item for tree in ("furniture", "body") for item in _items(document.get(tree, {}), document)):
+        text = _table_text(item["data"]) if "data" in item else item.get("text", "")
         if text.strip():
             boxes = [_box(place, document["pages"], page) for place in item.get("prov", ())]
             blocks.append(Block(text, Box.enclosing(boxes or [page])))
-    return PageText(markdown, tuple(blocks), "ocr")
+            paragraphs.append(_MARKS.get(item.get("label", ""), "") + text)
+    return PageText("\n\n".join(paragraphs), tuple(blocks), "ocr")
+
+
+def _items(parent: Mapping[str, Any], document: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
+    """Yields all that lies under a part of the document, in reading order. A table follows its caption."""
+    for reference in parent.get("children", ()):
+        _, kind, number = reference["$ref"].split("/")
+        item = document[kind][int(number)]
+        if kind == "tables":
+            # Its other children repeat its cells.
+            yield from _items({"children": item.get("captions", ())}, document)
+            yield item
+            yield from _items({"children": item.get("footnotes", ())}, document)
+        else:
+            yield item
+            yield from _items(item, document)
 
 
 def _table_text(table: Mapping[str, Any]) -> str:
-    cells = sorted(
-        table.get("table_cells", ()), key=itemgetter("start_row_offset_idx", "start_col_offset_idx")
-    )
-    rows = groupby(cells, key=itemgetter("start_row_offset_idx"))
-    return "\n".join(" | ".join(cell["text"] for cell in row) for _, row in rows)
+    rows = [[""] * table["num_cols"] for _ in range(table["num_rows"])]
+    for cell in table["table_cells"]:
+        start = cell["start_col_offset_idx"]
+        # A heading names every column under it.
+        for column in range(start, cell["end_col_offset_idx"] if cell.get("column_header") else start + 1):
+            rows[cell["start_row_offset_idx"]][column] = " ".join(cell["text"].split())
+    return "\n".join(map(row_text, rows))
 
 
 def _box(place: Mapping[str, Any], pages: Mapping[str, Any], page: Box) -> Box:
@@ -64,6 +85,7 @@ def _box(place: Mapping[str, Any], pages: Mapping[str, Any], page: Box) -> Box:
 
 class Docling(TextEngine):
     name = "docling"
+    revision = 1
 
     pipeline: Literal["standard", "vlm"] = "standard"
 
@@ -82,7 +104,7 @@ class Docling(TextEngine):
         if result.status != ConversionStatus.SUCCESS:
             causes = "; ".join(error.error_message for error in result.errors)
             raise RuntimeError(f"docling ended with {result.status.value}: {causes}")
-        return page_text(result.document.export_to_markdown(), result.document.export_to_dict(), size)
+        return page_text(result.document.export_to_dict(), size)
 
 
 @cache

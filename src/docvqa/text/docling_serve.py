@@ -32,12 +32,12 @@ class _Task(BaseModel, defer_build=True):
 
 
 class _Export(BaseModel, defer_build=True):
-    md_content: str
-    json_content: dict[str, Any] | None = None
+    json_content: dict[str, Any]
 
 
 class DoclingServe(TextEngine):
     name = "docling-serve"
+    revision = 1
     operational = frozenset({"url", "api_key_env", "max_in_flight", "retries", "retry_wait", "timeout"})
 
     pipeline: Literal["standard", "vlm"] = "standard"
@@ -66,7 +66,7 @@ class DoclingServe(TextEngine):
                 export: _Export = await self._retrying(_TaskLost)(self._convert, session, png)
         except TimeoutError:
             raise TimeoutError(f"docling-serve took over {self.timeout:g} s. Raise ocr.timeout") from None
-        return page_text(export.md_content, export.json_content or {}, document.views[page].size)
+        return page_text(export.json_content, document.views[page].size)
 
     async def _convert(self, session: "ClientSession", png: bytes) -> _Export:
         async def call(route: str, form: Callable[[], Any] | None = None) -> Any:
@@ -91,7 +91,6 @@ class DoclingServe(TextEngine):
 
         form = aiohttp.FormData(
             [
-                ("to_formats", "md"),
                 ("to_formats", "json"),
                 ("do_ocr", "true"),
                 ("image_export_mode", "placeholder"),

@@ -211,7 +211,7 @@ class OpenText:
 
     async def outline(self, file: str | None = None) -> Outline:
         document, start = self.document, 0
-        make = partial(survey, document)
+        make = partial(survey, document, self.store.outlines_folder)
         if file is not None and document.sources:
             position = one_file(file, document)
             await self._migrated()
@@ -259,9 +259,15 @@ class OpenText:
         return [(numbers[n], block, positions) for n, block, positions in found]
 
     async def fill(self, on_page: Callable[[PageError | None], None]) -> None:
-        """Caches every page that can be read, and tells `on_page` how each went."""
+        """Caches every page that can be read, and the outline if the solver has one.
+
+        It tells `on_page` how each page went.
+        """
         if not self.document.is_collection:
             await self.store.fill(self.document, self.cache_key, on_page)
+            if self.store.searches_pages:
+                with suppress(PageError):
+                    await self.outline()
             return
         await self._migrated()
         for file in range(len(self.document.files)):
@@ -476,10 +482,10 @@ async def _wait(future: asyncio.Future[Any]) -> None:
 
 
 def _illegibility(texts: Sequence[PageText | None]) -> str | None:
-    """Returns the engine's warning if each page is blank or has more unreadable lines than others."""
+    """Gives the cause if each page is blank or has more unreadable lines than others."""
     written = [text for text in texts if text and text.markdown.strip()]
     for text in written:
         lines = [line for line in text.markdown.splitlines() if line.strip()]
         if 2 * sum(UNREADABLE in line for line in lines) <= len(lines):
             return None
-    return written[0].warning if written else None
+    return (written[0].warning or "most lines are unreadable") if written else None

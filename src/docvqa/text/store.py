@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
-from docvqa.core.concurrency import core_count
 from docvqa.core.errors import EndpointDown, PageError, SetupError
 from docvqa.core.settings import Resources
 from docvqa.core.solver import Feature, Use, roles_in
@@ -20,6 +19,7 @@ from docvqa.text.migration import Migration
 from docvqa.text.queue import PageQueue, Reading, Stage, UnreadablePage, Urgency
 from docvqa.util.caches import AsyncLruCache
 from docvqa.util.exhaustion import exhaustion
+from docvqa.util.machine import core_count
 from docvqa.util.strings import join_truncated
 
 if TYPE_CHECKING:
@@ -51,6 +51,7 @@ class TextStore:
         self._migration = Migration(cache_dir, self.cache, self.identity)
         self.index_folder = cache_dir / _ROOT / f"bm25{suffix}"
         self.collections_folder = cache_dir / _ROOT / f"index{suffix}"
+        self.outlines_folder = cache_dir / _ROOT / "outlines"
         self.pages_at_once = engine.pages_at_once
         self.searches_pages = uses is None or Feature.PAGE_SEARCH in uses
         self.is_text_alone = uses is not None and not _sees_pixels(uses)

@@ -8,7 +8,7 @@ from typing import Any
 
 import pypdfium2.raw as raw
 
-from docvqa.core.geometry import Size
+from docvqa.core.geometry import Box, Size
 from docvqa.pages.layout import EmbeddedImage, Layer, Pieces, PlainPiece, blocks_of
 from docvqa.pages.pdf.annotations import annotations_of, written_words
 from docvqa.pages.pdf.calls import Handle
@@ -41,7 +41,7 @@ def text_layer(loaded: Any, index: int, size: Size) -> Layer:
         if annotations.written:
             written = written_words(page, index, annotations.written, placed)
             added, unmapped = added + written.pieces, unmapped + written.unmapped
-        images = [EmbeddedImage(_digest(item), box) for item, box in drawing.images()]
+        images = [_embedded(item, box) for item, box in drawing.images()]
     invisible = [words.pieces[n] for n in unseen]
     invisible = invisible if _is_writing(invisible) else []
     shown = shown + added
@@ -66,8 +66,10 @@ def _is_writing(words: list[PlainPiece]) -> bool:
     return any(len(set(word[0])) > 1 for word in words)
 
 
-def _digest(item: Handle) -> str:
+def _embedded(item: Handle, box: Box) -> EmbeddedImage:
     image = ctypes.cast(item, raw.FPDF_PAGEOBJECT)
     data = ctypes.create_string_buffer(raw.FPDFImageObj_GetImageDataRaw(image, None, 0))
     raw.FPDFImageObj_GetImageDataRaw(image, data, len(data))
-    return hashlib.sha256(data).hexdigest()
+    width, height = ctypes.c_uint(), ctypes.c_uint()
+    raw.FPDFImageObj_GetImagePixelSize(image, width, height)
+    return EmbeddedImage(hashlib.sha256(data).hexdigest(), box, width.value * height.value)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from docvqa.core.errors import SetupError
 from docvqa.text.engines import OcrRuntime
 
+OPENVINO_SETTINGS: dict[str, object] = {"INFERENCE_NUM_THREADS": 1, "ENABLE_CPU_PINNING": False}
 _CUDA = "CUDAExecutionProvider"
 
 
@@ -27,10 +28,8 @@ def load_network(runtime: OcrRuntime, path: str, few_shapes: bool) -> Network:
         return Network(lambda pixels: session.run(None, {name: pixels})[0], facts.get("character", ""))
     core = _quiet_openvino().Core()
     model = core.read_model(path)
-    settings = {"INFERENCE_NUM_THREADS": 1, "ENABLE_CPU_PINNING": False}
-    compiled = core.compile_model(
-        model, "CPU", settings | ({} if few_shapes else {"CPU_RUNTIME_CACHE_CAPACITY": 0})
-    )
+    cache = {} if few_shapes else {"CPU_RUNTIME_CACHE_CAPACITY": 0}
+    compiled = core.compile_model(model, "CPU", OPENVINO_SETTINGS | cache)
     request, key = compiled.create_infer_request(), ["framework", "character"]
     characters = model.get_rt_info(key).value if model.has_rt_info(key) else ""
     return Network(lambda pixels: request.infer([pixels], share_outputs=True)[0], characters)

@@ -16,16 +16,12 @@ from rapidocr.ch_ppocr_det.utils import DBPostProcess
 from rapidocr.ch_ppocr_rec.utils import CTCLabelDecode
 
 from docvqa.core.errors import SetupError
-from docvqa.core.geometry import Box
 from docvqa.text.engines import OcrRuntime
 from docvqa.text.ocr.inference import load_network
-from docvqa.text.ocr.tiles import STRIDE, LineShape, inked_part
+from docvqa.text.ocr.tiles import STRIDE, Point
 
-# A smaller image is enlarged. A larger one is never shrunk, since that runs words together.
-_FEW_PIXELS = 150_000
-_ENLARGEMENT = 2
 _LINE_HEIGHT = 48
-_LEAST_WIDTH = 320
+_LEAST_WIDTH = 64
 _M_MMAP_THRESHOLD = -3
 
 
@@ -40,6 +36,8 @@ class _Engine:
         self.recogniser.run(np.zeros((1, 3, _LINE_HEIGHT, _LEAST_WIDTH), np.float32))
         # RapidOCR's own settings.
         self.boxes = DBPostProcess(thresh=0.3, box_thresh=0.5, unclip_ratio=1.6, use_dilation=True)
+        self.traces = DBPostProcess(thresh=0.1, box_thresh=0, unclip_ratio=1.6, use_dilation=True)
+        self.traces.min_size = 1
         self.text = CTCLabelDecode(character=self.recogniser.characters.splitlines())
 
 
@@ -48,17 +46,19 @@ _idle: defaultdict[OcrRuntime, list[_Engine]] = defaultdict(list)
 _starting = threading.Lock()
 
 
-def detect(runtime: OcrRuntime, image: Image.Image, tile: Box) -> list[LineShape]:
-    """Finds the outlines of the lines of text in an image that shows `tile`."""
-    part = inked_part(image)
-    image, left, top = image.crop(part), tile.x1 + part.x1, tile.y1 + part.y1
-    scale = _ENLARGEMENT if math.prod(image.size) < _FEW_PIXELS else 1
-    pixels = _tensor(image.resize((scale * image.width, scale * image.height)))
+def detect(runtime: OcrRuntime, image: Image.Image, scale: float, faint: bool = False) -> list[list[Point]]:
+    """Finds the corners of each line in an image, which it sees at `scale` times its size.
+
+    With `faint`, it finds whatever faintly resembles a line.
+    """
+    size = (math.ceil(scale * image.width), math.ceil(scale * image.height))
+    pixels = _tensor(image.resize(size))
     padding = [(0, -side % STRIDE * (axis > 1)) for axis, side in enumerate(pixels.shape)]
     pixels = np.pad(pixels, padding, mode="edge")
     with _engine(runtime) as engine:
-        found = (engine.boxes(engine.detector.run(pixels), pixels.shape[2:])[0] / scale).tolist()
-    return [LineShape([(left + x, top + y) for x, y in corners], tile) for corners in found]
+        corners, _ = (engine.traces if faint else engine.boxes)(engine.detector.run(pixels), pixels.shape[2:])
+    # A corner is the number of a pixel, whose middle is what it stands for.
+    return list(((corners + 0.5) / scale - 0.5).tolist())
 
 
 def recognise(runtime: OcrRuntime, strips: Sequence[Image.Image]) -> list[tuple[float, str]]:
@@ -76,7 +76,7 @@ def recognise(runtime: OcrRuntime, strips: Sequence[Image.Image]) -> list[tuple[
 
 def _usual_width(width: int) -> int:
     """Rounds a width to one of a few, since compiling for a new one takes as long as reading a line."""
-    step = max(160, 2 ** (width.bit_length() - 2))
+    step = max(32, 2 ** (width.bit_length() - 4))
     return max(_LEAST_WIDTH, math.ceil(width / step) * step)
 
 

@@ -15,16 +15,17 @@ from typing import Any
 
 from PIL import Image
 
-from docvqa.core.concurrency import core_count
 from docvqa.core.geometry import Box
 from docvqa.pages import Block, OpenDocument
 from docvqa.pages.layout import Piece, blocks_of, lines_of
 from docvqa.text.engines import OcrRuntime
 from docvqa.text.find.chunks import UNREADABLE, is_row
 from docvqa.text.ocr import rapidocr, tesseract
+from docvqa.text.ocr.detection import is_known, lines_in
 from docvqa.text.ocr.rules import rules_in
 from docvqa.text.ocr.tiles import LineShape, has_other_marks, is_blank, joined, tiles_of
 from docvqa.text.ocr.tilt import around_rotated, ink_of, tilt_of
+from docvqa.util.machine import core_count
 
 _LINES_AT_ONCE = 32
 _SURE = 0.85
@@ -74,6 +75,8 @@ class PageReader:
     page: int
     language: str | None
     runtime: OcrRuntime
+    scale: float = 1
+    """The share of the page's size at which all its detail still shows."""
 
     async def read(self, regions: Sequence[Box], known: Sequence[Box]) -> list[Block]:
         """Reads the writing in `regions` that lies outside the `known` boxes."""
@@ -108,13 +111,13 @@ class PageReader:
                 image = await self.document.pixels(view.region(tile))
                 if await asyncio.to_thread(_worth_reading, image, tile, known):
                     outlines += await asyncio.wrap_future(
-                        _THREADS.submit(rapidocr.detect, self.runtime, image, tile)
+                        _THREADS.submit(lines_in, self.runtime, image, tile, known, self.scale)
                     )
         return await asyncio.to_thread(
             lambda: [
                 line
                 for line in joined(outlines)
-                if view.region(line.box).box.area and not _is_known(line.box, known)
+                if view.region(line.box).box.area and not is_known(line.box, known)
             ]
         )
 
@@ -205,10 +208,6 @@ def _evidence(readings: Sequence[_Reading]) -> int:
 
 def _worth_reading(image: Image.Image, tile: Box, known: Sequence[Box]) -> bool:
     return has_other_marks(image, tile, known) if known else not is_blank(image)
-
-
-def _is_known(line: Box, known: Sequence[Box]) -> bool:
-    return sum(line.clamped(box).area for box in known) > 0.4 * line.area
 
 
 def _padded(box: Box) -> Box:

@@ -5,6 +5,9 @@ import os
 import shutil
 import subprocess
 from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+from tempfile import TemporaryDirectory
 
 from PIL import Image
 
@@ -29,18 +32,19 @@ def recognise(language: str, strips: Sequence[Image.Image]) -> list[tuple[float,
     """Reads upright lines in one process, and gives each one's confidence, from 0 to 1, and its text."""
     tiff = io.BytesIO()
     strips[0].save(tiff, "TIFF", save_all=True, append_images=strips[1:])
-    table = _run(
-        "stdin", "stdout", "-l", language, "--psm", "7", "-c", "tessedit_create_tsv=1", data=tiff.getvalue()
-    )
-    lines: list[list[tuple[float, str]]] = [[] for _ in strips]
+    # Its table of words makes a word of each Korean or Thai character. Only its text has the true spaces.
+    with TemporaryDirectory(prefix="docvqa-ocr-") as folder:
+        settings = "tessedit_create_tsv=1", "tessedit_create_txt=1", "preserve_interword_spaces=1"
+        options = [part for setting in settings for part in ("-c", setting)]
+        _run("stdin", f"{folder}/lines", "-l", language, "--psm", "7", *options, data=tiff.getvalue())
+        table, text = (Path(folder, f"lines.{kind}").read_text("utf-8") for kind in ("tsv", "txt"))
+    scores: list[list[float]] = [[] for _ in strips]
     for row in table.split("\n")[1:-1]:
         _, page, *_, confidence, word = row.split("\t")
         if word.strip():
-            lines[int(page) - 1].append((float(confidence) / 100, word.strip()))
-    return [
-        (sum(score for score, _ in words) / max(1, len(words)), " ".join(word for _, word in words))
-        for words in lines
-    ]
+            scores[int(page) - 1].append(float(confidence) / 100)
+    lines = text.split("\f")[: len(strips)]
+    return [(fmean(own or [0]), " ".join(line.split())) for own, line in zip(scores, lines, strict=True)]
 
 
 def _run(*arguments: str, data: bytes = b"") -> str:

@@ -69,12 +69,16 @@ def inked_part(image: Image) -> Box:
         return whole
     ink = Box(int(columns[0]), int(rows[0]), int(columns[-1]) + 2, int(rows[-1]) + 2)
     width, height = (max(side + _ROOM, _LEAST_PART) for side in (ink.width, ink.height))
-    part = Box.around(ink.centre, width, height)
+    return on_stride(Box.around(ink.centre, width, height)).clamped(whole)
+
+
+def on_stride(box: Box) -> Box:
+    """Grows a box to the detector's grid, on which it finds the same lines as in the whole tile."""
     low, high = (
         [edge(side / STRIDE) * STRIDE for side in sides]
-        for edge, sides in ((math.floor, part[:2]), (math.ceil, part[2:]))
+        for edge, sides in ((math.floor, box[:2]), (math.ceil, box[2:]))
     )
-    return Box(*low, *high).clamped(whole)
+    return Box(*low, *high)
 
 
 def has_other_marks(image: Image, tile: Box, known: Sequence[Box]) -> bool:
