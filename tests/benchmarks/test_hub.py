@@ -1,24 +1,19 @@
 """The hub path, through the real libraries, against a loopback server that speaks the hub's API."""
 
-import hashlib
 import json
-import os
 import shutil
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 import pytest
 from PIL import Image
 
 from tests.support import forked
 from tests.support.datasets import write_docvqa2026, write_rows, write_vstar
+from tests.support.hub import COMMIT, environment, serving
 from tests.support.lab import answer_at_once, write_pdf
 
-COMMIT = "c0ffee" * 6 + "abcd"
 CARD = """---
 configs:
 - config_name: default
@@ -27,48 +22,6 @@ configs:
   - {split: test, path: data/test-*}
 ---
 """
-
-
-class Hub(BaseHTTPRequestHandler):
-    def do_GET(self):
-        path = unquote(urlsplit(self.path).path)
-        commit = next((one for one in self.server.earlier if one in path), self.server.commit)
-        files = self.server.earlier.get(commit, self.server.files)
-        self.server.requests.append((self.command, path, self.headers.get("Authorization")))
-        self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if self.server.refusal:
-            return self.send_error(self.server.refusal)
-        entries = [
-            {"type": "file", "path": name, "size": len(data), "oid": hashlib.sha1(data).hexdigest()}
-            for name, data in files.items()
-        ]
-        if "/resolve/" in path:
-            body = files.get(path.split("/", 6)[6])
-        elif "/tree/" in path:
-            below = "/".join(path.split("/")[7:])
-            folders = [] if below else [{"type": "directory", "path": "data", "oid": "0"}]
-            body = json.dumps(folders + [one for one in entries if one["path"].startswith(below)]).encode()
-        elif "/paths-info/" in path:
-            body = b"[]"
-        else:
-            body = json.dumps({"id": "owner/set", "sha": commit}).encode()
-        self.send_response(404 if body is None else 200)
-        if body is None:
-            self.send_header("X-Error-Code", "EntryNotFound")
-        self.send_header("X-Repo-Commit", commit)
-        if path.rpartition("/")[2] in self.server.wrong_size:
-            self.send_header("X-Linked-Size", str(len(body) + 7))
-        self.send_header("ETag", hashlib.sha1(body or b"").hexdigest())
-        self.send_header("Content-Length", str(len(body or b"")))
-        self.end_headers()
-        if self.command != "HEAD":
-            self.wfile.write(body or b"")
-        return None
-
-    do_HEAD = do_POST = do_CONNECT = do_GET
-
-    def log_message(self, *arguments):
-        pass
 
 
 @pytest.fixture
@@ -83,22 +36,9 @@ def hub(tmp_path):
             "questions": questions,
         }
         write_docvqa2026(folder, [document], split)
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.requests, server.refusal, server.wrong_size = [], None, set()
-        server.commit, server.earlier = COMMIT, {}
-        server.files = {f"data/{path.name}": path.read_bytes() for path in folder.rglob("*.parquet")}
-        server.files["README.md"] = CARD.encode()
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+    files = {f"data/{path.name}": path.read_bytes() for path in folder.rglob("*.parquet")}
+    with serving(files | {"README.md": CARD.encode()}) as server:
         yield server
-        server.shutdown()
-
-
-def environment(hub, tmp_path, offline=False):
-    address = f"http://127.0.0.1:{hub.server_port}"
-    variables = {"HF_ENDPOINT": address, "HF_HOME": str(tmp_path / "home"), "HF_TOKEN": "dummy"}
-    # A request for any other host would arrive here too, and be seen.
-    variables |= {"HTTPS_PROXY": address, "NO_PROXY": "127.0.0.1", "PATH": os.environ["PATH"]}
-    return variables | {"HF_HUB_OFFLINE": str(int(offline)), "HF_UPDATE_DOWNLOAD_COUNTS": "0"}
 
 
 def load(hub, tmp_path, revision=None, kind="Docvqa2026", cache="cache", offline=False, **keys):

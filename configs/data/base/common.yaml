@@ -1,9 +1,9 @@
 # The keys of every benchmark.
-answer_rules: null  # null takes the rules that fit the scorer
-show_category: false  # true tells the solver each question's category, as the kind of its document
-max_pages: null
+answer_rules: null  # the template that tells the model how to write its answer; null fits the scorer
+show_category: false  # true tells the solver each category, which can give the answer away
+max_pages: null  # leave out each document's pages past so many
 collection: null  # a folder of which every question is asked, in place of its own document
-evidence_file: null  # JSONL of id and evidence, in place of the benchmark's own
+evidence_file: null  # JSON lines such as {"id": "7", "evidence": {"page": 1}}, in place of the benchmark's own
 
 ids: null
 exclude_ids: null

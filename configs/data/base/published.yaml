@@ -5,4 +5,4 @@ defaults:
 
 subset: null
 revision: null
-page_cache_mb: 20000  # pages copied out of tables, under cache_dir
+page_cache_mb: 20000  # pages copied out of tables; past it, the least recently used go, except those of a running run

@@ -8,7 +8,7 @@ MB = 1 << 20
 
 
 class SandboxConfig(Settings):
-    """The isolation and the limits of each REPL. docs/sandbox.md says what happens past a limit."""
+    """The isolation and the limits of each REPL. configs/config.yaml says what happens past a limit."""
 
     isolation: Literal["auto", "required", "none"] = "required"
     cell_timeout: PositiveFloat = 120

@@ -30,7 +30,7 @@ _BASE_URL, _TOOLS_URL = f"http://127.0.0.1:{PORT}/v1", f"http://127.0.0.1:{PORT}
 
 
 class Command(Solver):
-    """A solver that runs a program on the question's files. docs/agents.md explains each setting."""
+    """A solver that runs a program on the question's files. Its YAML file explains each setting."""
 
     model_config = Solver.model_config | {"coerce_numbers_to_str": True}
     operational = frozenset({"readable"})
