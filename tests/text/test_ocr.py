@@ -96,7 +96,7 @@ async def test_a_scan_whose_invisible_layer_is_right_is_not_read_again(tmp_path,
 
     monkeypatch.delattr(rapidocr, "detect")
     assert await words_on(await text_of(pdf(tmp_path / "a.pdf", page, size=(600, 200)), Auto())) == PROSE
-    assert stored(tmp_path)["origin"] == "layer"
+    assert stored(tmp_path)["origin"] == "ocr"
 
 
 @pytest.mark.real

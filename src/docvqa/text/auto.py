@@ -90,7 +90,10 @@ class Auto(TextEngine):
             regions = await _pictures(document, page, images)
         kept = [*await asyncio.to_thread(blocks_of, words), *layer.notes] if rejected else layer.blocks
         read = await reader.read(regions, known=[word.box for word in words])
-        origin: Origin = "layer+ocr" if kept and read else "layer" if kept else "ocr"
+        # The words that a scan hides were read by OCR, though by another program's.
+        hidden = bool(layer.invisible) and not rejected
+        is_own = bool(layer.shown if hidden else kept)
+        origin: Origin = "ocr" if not is_own else "layer+ocr" if read or hidden else "layer"
         blocks = _merged(kept, read)
         return PageText.of(blocks, origin, _UNREADABLE_WARNING if _has_other_script(blocks) else None)
 
