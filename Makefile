@@ -56,7 +56,7 @@ test-vllm: $(SERVERS)/vllm/bin/vllm | uv
 	$(RUN) hf download HuggingFaceTB/SmolVLM-256M-Instruct --include '*.json' --include '*.txt'
 	VLLM_PROGRAM=$< $(RUN) pytest tests/models/test_real_vllm.py
 
-# The quick suite and OCR, on the lowest version of each dependency that pyproject.toml allows.
+# The quick suite, OCR, traces and a launcher, on the lowest version of each dependency that pyproject.toml allows.
 LOWEST ?= .ci/tools/lowest
 test-lowest: uv
 	$(UV) venv --clear --python 3.11 $(LOWEST)
@@ -64,6 +64,7 @@ test-lowest: uv
 		--editable '.[mcp,s3,slurm,traces,vertex]' --group dev
 	$(LOWEST)/bin/pytest -n auto --maxprocesses 4 --dist worksteal -m "not real"
 	$(LOWEST)/bin/pytest -m real tests/text/test_ocr.py tests/runs/test_traces.py
+	$(LOWEST)/bin/pytest tests/cluster/test_launchers.py -k "unsharded and processes"
 
 $(SERVERS)/infinity/bin/infinity_emb: | uv
 	$(UV) venv --allow-existing --python 3.11 $(SERVERS)/infinity
