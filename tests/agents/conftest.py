@@ -1,9 +1,9 @@
-import asyncio
 import textwrap
 
 import pytest
 
 from docvqa.core.errors import SetupError
+from docvqa.runner.blocking import run_blocking
 from docvqa.sandbox import SandboxConfig
 from docvqa.sandbox.program import Program, ProgramSandbox
 
@@ -35,7 +35,7 @@ def tool(name, **arguments):
 @pytest.fixture(scope="session")
 def confinable():
     try:
-        asyncio.run(ProgramSandbox(SandboxConfig()).check(Program(["true"])))
+        run_blocking(ProgramSandbox(SandboxConfig()).check(Program(["true"])))
     except SetupError as error:
         pytest.skip(str(error))
 

@@ -95,9 +95,7 @@ def test_named_models_take_the_places_of_lm_and_vlm_and_get_the_same_requests(la
     assert {role: used.cost for role, used in record.usage.items()} == {"big": None, "second": 0.0002}
     run = lab.saved()
     assert (run.manifest.setup["lm"], run.manifest.labels["second"]) == (None, "qwen-3_5-9b-vllm-local")
-    assert [shown.role for shown in EpisodeView(run.manifest, run.results()[0], record).pictures] == [
-        "second"
-    ]
+    assert [shown.role for shown in EpisodeView(run, run.results()[0]).pictures] == ["second"]
     with pytest.raises(SetupError, match=r"models\.second\.temperature was 0.3"):
         lab.run(
             *models, "solver.role=big", "solver.tools.batch_look.role=second", "models.second.temperature=1"

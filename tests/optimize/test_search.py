@@ -120,3 +120,18 @@ def test_a_budget_in_dollars_holds(lab):
 def test_what_cannot_work_is_refused_before_any_call(lab, options, said):
     error = optimize(lab, **options).exception
     assert isinstance(error, SetupError) and said in str(error) and not lab.server.requests
+
+
+def test_a_dry_run_needs_no_key(lab):
+    world.write_questions(lab)
+    data = [one for one in lab.overrides() if not one.startswith(("lm.", "vlm."))]
+    models = [
+        "lm=gpt-5_2-openai",
+        "vlm=gemini-3-flash-openrouter",
+        "--reflector",
+        "claude-opus-5_5-anthropic",
+    ]
+    done = lab.command(
+        "optimize", "--section", "approach", "--max-episodes", 60, *data, *models, "dry_run=true"
+    )
+    assert done.returncode == 0 and "sections/approach starts as:" in done.stdout, done.stderr

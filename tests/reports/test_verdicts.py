@@ -10,6 +10,7 @@ from docvqa.core.errors import SetupError
 from docvqa.core.questions import Evidence, Gold, Grading
 from docvqa.reports.intervals import difference
 from docvqa.reports.standing import Standing
+from docvqa.reports.tables.groups import RunGroup
 from docvqa.reports.trials import average
 from docvqa.reports.viewer.listing import listing
 from docvqa.scoring import Scored, metric
@@ -175,7 +176,7 @@ def test_an_oracle_counts_the_questions_without_evidence(here, left_out, evidenc
     asked, setup = [item("q", evidence=evidence)], {"diagnostic": "oracle"}
     run = write_run(here / "a", {"q": ["yes"]}, asked, setup=setup, without_evidence=left_out)
     assert tables("report", "a")["scores"][0]["flags"] == said
-    assert listing(run, run.results())["notes"] == [f"{said.capitalize()}."]
+    assert listing(RunGroup.of(run))["notes"] == [f"{said.capitalize()}."]
 
 
 @pytest.mark.parametrize(
@@ -193,7 +194,7 @@ def test_an_answer_that_nothing_here_can_rule_on_is_no_miss(here, monkeypatch, s
     assert remedy in tables("report", "a")["scores"][0]["flags"]
     assert tables("report", "a", "--only", "missed")["missed"] == []
     assert final in say("runs", "a") and remedy in say("runs", "a")
-    shown = listing(run, run.results())
+    shown = listing(RunGroup.of(run))
     [last] = shown["questions"][-1]["trials"]
     assert (last["verdict"], last["score"]) == ("unjudged", None)
     assert remedy in shown["notes"][0] and final.replace("%", "") in shown["notes"][1]

@@ -5,6 +5,7 @@ import json
 from typer.testing import CliRunner
 
 from docvqa.cli.main import application
+from docvqa.reports.tables.groups import RunGroup
 from docvqa.reports.viewer.listing import listing
 from tests.runs.scripts import correct_except
 from tests.support.lab import agent, caveats_of, code
@@ -31,7 +32,7 @@ def everywhere(lab):
     texts = {form: shown("report", run.path, "-f", form) for form in ("terminal", "markdown", "latex", "csv")}
     texts |= {name: shown(name, run.path) for name in ("runs", "iter-stats")}
     texts["compare"] = shown("compare", run.path, lab.saved("other").path)
-    texts["viewer"] = " ".join(listing(run, run.results())["notes"])
+    texts["viewer"] = " ".join(listing(RunGroup.of(run))["notes"])
     for table in json.loads(shown("report", run.path, "-f", "json", "--by", "length"))["tables"]:
         texts[table["name"]] = table["rows"][0]["flags"]
     shown("report", run.path, "--plots", plots)

@@ -1,38 +1,17 @@
 """Both forms of the viewer in Chromium. Every test also fails on a console error or an outside request."""
 
-import io
-
 import pytest
-from PIL import Image
 
-from tests.support.lab import agent, code, colour_of, quadrants, submit_output
+from tests.support.lab import agent, code, quadrants, submit_output
 from tests.support.runs import record, write_run
 from tests.viewer.samples import (
     GOLD_BOX,
     GREEN_BOX,
     HOSTILE,
-    SIZE,
 )
+from tests.viewer.screen import colour_on_screen, crop_colour, page_pixels
 
 pytestmark = pytest.mark.real
-
-
-def colour_on_screen(locator):
-    """On average, since lines are drawn over the page."""
-    return colour_of(Image.open(io.BytesIO(locator.screenshot())).resize((1, 1), Image.Resampling.BOX))
-
-
-def crop_colour(card):
-    card.scroll_into_view_if_needed()
-    return colour_on_screen(card.locator(".picture :is(img, canvas)"))
-
-
-def page_pixels(page, selector):
-    sheet = page.locator(".viewport > .sheet").bounding_box()
-    box = page.locator(f".viewport > .sheet {selector}").bounding_box()
-    scale = SIZE[0] / sheet["width"]
-    x, y = box["x"] - sheet["x"], box["y"] - sheet["y"]
-    return pytest.approx([side * scale for side in (x, y, x + box["width"], y + box["height"])], abs=1)
 
 
 def test_filters(show, expect):
@@ -65,9 +44,9 @@ def test_an_episode_shows_every_kind_of_event(show, expect):
     expect(page.locator(".failed")).to_have_text("NameError")
     for label, tucked in [("Opening prompt", "The opening words."), ("1 probe", "P(yes) = 0.25")]:
         expect(page.get_by_text(tucked)).to_have_count(0)
-        page.get_by_text(label).click()
+        page.get_by_text(label, exact=True).click()
         expect(page.get_by_text(tucked)).to_be_visible()
-    cards = page.locator(".look[data-look]").all()
+    cards = page.locator(".look:not(.probe)").all()
     assert [crop_colour(card) for card in cards] == ["green", "blue", "yellow"]
 
 

@@ -14,19 +14,12 @@ from tests.support.lab import REASONER, agent, answer_at_once, code, submit_outp
 from tests.support.runs import FAILED, item, record, write_run
 from tests.support.server import Say, in_turn
 from tests.viewer.samples import address_of, write_sample
+from tests.viewer.screen import in_sight
 
 pytestmark = pytest.mark.real
 served = pytest.mark.parametrize("form", ["served"])
 as_a_file = pytest.mark.parametrize("form", ["file"])
 LOOK = code("print(batch_look(pages[0].crop((0, 0, 99, 99)), 'Colour?'))")
-
-
-def in_sight(page, selector):
-    """Whether its middle is on the screen, and not scrolled under something else."""
-    return page.locator(selector).evaluate(
-        """node => { const {x, y, width, height} = node.getBoundingClientRect();
-        return node.contains(document.elementFromPoint(x + width / 2, y + height / 2)) }"""
-    )
 
 
 def save(run, *episode):
@@ -174,7 +167,7 @@ def test_each_child_has_its_task_and_result(show, expect, lab):
 
     lab.run("solver=rvlm_recursive", respond=respond)
     page = show(lab.saved(), q="q")
-    expect(page.locator(".agent summary p")).to_have_text(["Which corner?", "top left"])
+    expect(page.locator(".agent :is(.task, .result)")).to_have_text(["Which corner?", "top left"])
 
 
 @as_a_file

@@ -69,7 +69,7 @@ def test_text_over_the_budget_keeps_early_trials_and_misses(tmp_path):
         "episodes/right/1",
         "episodes/wrong/2",
     }
-    assert [len(question["trials"]) for question in unpacked(target, "run")["questions"]] == [2, 2]
+    assert [len(question["trials"]) for question in unpacked(target, "run")["runs"][0]["questions"]] == [2, 2]
     with pytest.raises(SetupError, match="Raise --max-mb"):
         write_report(run, target, 0.01)
 
@@ -96,9 +96,9 @@ def test_a_run_writes_its_report_again_only_after_a_change(lab):
 
 def test_scoring_again_rewrites_the_report(lab):
     report = lab.run(QUICK, "data.scorer=exact", respond=answer_at_once("reds")).html
-    assert unpacked(report, "run")["summary"]["score"] == 0
+    assert unpacked(report, "run")["runs"][0]["summary"]["score"] == 0
     assert lab.command("score", "runs/run", "--scorer", "anls").returncode == 0
-    assert unpacked(report, "run")["summary"]["score"] == 0.75
+    assert unpacked(report, "run")["runs"][0]["summary"]["score"] == 0.75
 
 
 def test_no_report_when_switched_off_stopped_or_not_the_last_shard(lab):
@@ -114,7 +114,7 @@ def test_no_report_when_switched_off_stopped_or_not_the_last_shard(lab):
     ]
     assert endings[0].stop and not any(ending.html for ending in endings)
     assert not list(lab.folder.rglob("report.html"))
-    assert unpacked(lab.run(QUICK, "shard=1/2").html, "run")["summary"]["complete"]
+    assert unpacked(lab.run(QUICK, "shard=1/2").html, "run")["runs"][0]["summary"]["complete"]
 
 
 def test_a_large_run_is_skipped_and_keeps_no_stale_report(tmp_path):
@@ -130,7 +130,7 @@ def test_the_commands_say_where_to_look(lab):
     lab.server.respond = answer_at_once("red")
     assert f"Look by look: {lab.saved().path}/report.html" in lab.eval(QUICK).stdout
     assert "Wrote sent.html" in lab.command("view", "runs/run", "--html", "sent.html").stdout
-    assert unpacked(lab.folder / "sent.html", "run")["summary"]["score"] == 1
+    assert unpacked(lab.folder / "sent.html", "run")["runs"][0]["summary"]["score"] == 1
     write_sample(lab.folder / "runs" / "other")
     assert "Wrote both.html" in lab.command("view", "runs", "--html", "both.html").stdout
     assert [run["name"] for run in unpacked(lab.folder / "both.html", "run")["runs"]] == ["other", "run"]

@@ -43,7 +43,7 @@ def sweep(lab):
 def test_the_table_the_grid_and_its_filters(show, expect, sweep):
     page = show(*sweep)
     expect(page.locator(".runs tbody th > a")).to_have_text(["rvlm", HOSTILE])
-    expect(page.locator(".runs tbody b")).to_have_text(["100.0", "50.0"])
+    expect(page.locator(".runs tbody b")).to_have_text(["100.0 ± 0.0", "50.0 ± 23.6"])
     expect(page.locator(".runs .notice")).to_contain_text("1 episode failed")
     expect(page.locator(".cell")).to_have_text(["100", "0", "100", "100", "100", "50"])
     page.locator(".segments a", has_text="Disagree").click()
@@ -70,7 +70,7 @@ def test_two_runs_side_by_side_each_with_its_looks_and_deep_links(show, expect, 
     expect(page.locator(".answer")).to_have_text(["green"])
     expect(page.locator(".home b")).to_have_text("50.0%")
     page.get_by_text("All runs").click()
-    expect(page.locator(".answer")).to_have_text(["blue", "green"])
+    expect(page.locator(".answer")).to_have_text(["green", "green"])
 
 
 def test_compare_prints_the_command_that_opens_its_flips(browser, expect, lab, sweep):

@@ -16,7 +16,7 @@ from docvqa.models import ModelPool
 from docvqa.pages import FileDocument
 from docvqa.prompts import Prompts
 from docvqa.reports.summary import Summary, write_derived
-from docvqa.reports.viewer.report import REPORT, closing_report
+from docvqa.reports.viewer.report import REPORT, closing_report, discard_report
 from docvqa.runner.judge import with_reviewers
 from docvqa.runner.open_run import open_run
 from docvqa.storage import Result, Run
@@ -56,6 +56,8 @@ async def rescore(run: Run, job: Job, options: ScoreOptions) -> tuple[Summary, l
         )
     async with ModelPool() as pool:
         with open_run(run, job, pool) as opened:
+            had_report = (run.path / REPORT).exists()
+            discard_report(run)
             notes = add_golds(opened.writer, options.gold) if options.gold else []
             opened.writer.regrade(grading, protocol or run.manifest.protocol)
             notes += add_labels(run, options.labels) if options.labels else []
@@ -65,7 +67,7 @@ async def rescore(run: Run, job: Job, options: ScoreOptions) -> tuple[Summary, l
                 log.warning("Stopped early. %s", error)
             finally:
                 summary = write_derived(run, run.results())
-    if (run.path / REPORT).exists():
+    if had_report:
         await asyncio.to_thread(closing_report, run)
     return summary, notes
 

@@ -110,6 +110,12 @@ class PageStore:
 
         return await self._documents.get((document.id, snapshot), lambda: self._run("open", opened))
 
+    async def encode_kept(self, picture: Edited, limits: ImageLimits) -> EncodedImage:
+        return await self._encoded.get(
+            (picture.file, limits),
+            lambda: self._run("image", lambda: encode_image(self._renderer.kept(picture), limits)),
+        )
+
     async def _run(self, executor: str, job: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._executors[executor], charged(job))
 
@@ -224,10 +230,7 @@ class OpenDocument:
     async def encode(self, picture: Picture, limits: ImageLimits) -> EncodedImage:
         store, renderer = self._store, self._renderer
         if isinstance(picture, Edited):
-            return await store._encoded.get(
-                (picture.file, limits),
-                lambda: store._run("image", lambda: encode_image(renderer.kept(picture), limits)),
-            )
+            return await store.encode_kept(picture, limits)
         page = self._page_of(picture)
         return await store._encoded.get(
             (page.key, picture.ops, limits),

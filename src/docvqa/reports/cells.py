@@ -89,6 +89,11 @@ def points(score: float | None, sign: str = "") -> str:
     return ABSENT if score is None else f"{100 * score:{sign}z.1f}"
 
 
+def dollars(cost: float | None, is_whole: bool = True) -> str:
+    """Formats a cost, which is only a lower bound unless every model had a price."""
+    return ABSENT if cost is None else f"{'' if is_whole else '≥'}${cost:,.4f}"
+
+
 def share(key: str, score: float | None) -> Cell:
     return Cell(points(score), {key: score})
 

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -91,7 +91,7 @@ class EpisodeRunner:
         self._text: OpenText | None = None
         self._cited: tuple[Evidence, ...] = ()
         self._quoted: list[Evidence] = []
-        self._reads: list[Read] = []
+        self._reads: dict[int, list[Read]] = {}
 
     @property
     def ended(self) -> bool:
@@ -115,7 +115,7 @@ class EpisodeRunner:
         if self._text and Feature.TEXT in self.services.config.uses:
             with suppress(PageError):
                 self._quoted, self._reads = await text_read(self._text, list(self._events), answer)
-        reads = [event for event in (*self._events, *self._reads) if isinstance(event, Read)]
+        reads = [event for event in self._all_events() if isinstance(event, Read)]
         # A page costs time to draw, so of many that were read, those that explain the answer are chosen.
         telling = [read for read in reads if holds(read.text, answer)] or ([] if self._previewing else reads)
         for some, most in ((telling, _TELLING_PAGES), (reads, pages_read)):
@@ -235,9 +235,13 @@ class EpisodeRunner:
             previews=self._previews,
             events=[
                 replace(e, text=excerpt(e.text, text)) if isinstance(e, Read) else e
-                for e in (*self._events, *self._reads)
+                for e in self._all_events()
             ],
         )
+
+    def _all_events(self) -> Iterator[Event]:
+        for position, event in enumerate(self._events):
+            yield from (event, *self._reads.get(position, ()))
 
     def _file_digests(self, pages: Iterable[int]) -> dict[int, str]:
         if not (document := self._document) or not document.sources:

@@ -11,7 +11,7 @@ from docvqa.config.schema import Job, RunConfig
 from docvqa.core.errors import CostLimitReached, SetupError
 from docvqa.core.solver import Feature
 from docvqa.reports.summary import Summary, summarise, write_derived
-from docvqa.reports.viewer.report import closing_report
+from docvqa.reports.viewer.report import closing_report, discard_report
 from docvqa.runner.blocking import run_blocking, stopping_on_signals, unless_interrupted
 from docvqa.runner.open_run import open_run
 from docvqa.runner.resume import pending, shard_samples
@@ -72,6 +72,7 @@ async def evaluate_on(
         if summary := finished_summary(run):
             log.info("%s: 0 episodes to run, %d already done.", config.run_id, summary.final)
             return RunReport(run.path, summary, None, 0)
+        discard_report(run)
         samples = shard_samples(selection.samples, config.shard)
         mine = {sample.item.id: sample.document for sample in samples}
         known = {result.outcome.key: result for result in run.results() if result.item.id in mine}

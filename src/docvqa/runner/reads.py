@@ -13,22 +13,27 @@ from docvqa.text import OpenText
 
 async def text_read(
     text: OpenText, events: Sequence[Event], answer: str | None
-) -> tuple[list[Evidence], list[Read]]:
-    """Returns the place of each block that was quoted, and an event for each page that a message quoted."""
+) -> tuple[list[Evidence], dict[int, list[Read]]]:
+    """Returns the place of each block that was quoted, and the pages that each event quoted, by its position."""
     # An agent's first message holds at most a map, whereas a one-call solver's holds its search hits.
-    told = [e for e in events if isinstance(e, Observation) or (isinstance(e, Prompt) and not e.turn_cap)]
-    found = await text.quoted_in(["\n".join(message.text for message in e.messages) for e in told])
+    told = [
+        (n, e)
+        for n, e in enumerate(events)
+        if isinstance(e, Observation) or (isinstance(e, Prompt) and not e.turn_cap)
+    ]
+    found = await text.quoted_in(["\n".join(message.text for message in e.messages) for _, e in told])
     blocks: defaultdict[tuple[int, int], list[Block]] = defaultdict(list)
     for page, block, positions in found:
         for position in positions:
             blocks[position, page].append(block)
-    reads = []
+    reads: dict[int, list[Read]] = {}
     for (position, page), quoted in blocks.items():
         telling = [block for block in quoted if holds(block.text, answer)][:1] or quoted
-        reads.append(
+        number, event = told[position]
+        reads.setdefault(number, []).append(
             Read(
-                agent=told[position].agent,
-                turn=told[position].turn,
+                agent=event.agent,
+                turn=event.turn,
                 page=page,
                 page_size=text.document.views[page].size,
                 box=Box(*Box.enclosing(block.box for block in telling).rounded()),

@@ -12,16 +12,16 @@ def by_question(results: Iterable[Result]) -> dict[str, list[Result]]:
     return group_by(results, lambda result: result.item.id)
 
 
-def _ranked(trials: Sequence[Result]) -> list[Tally]:
+def ranked(trials: Sequence[Result]) -> list[Tally]:
     answers = [t.outcome.answer for t in trials if t.outcome.answer is not None and t.answer is not None]
     return tally(answers, trials[0].item, trials[0].rule)
 
 
 def winner(trials: Sequence[Result]) -> Result:
     """A trial that gave the winning answer, or the first trial if none answered."""
-    ranked = _ranked(trials)
+    tallies = ranked(trials)
     return next(
-        t for t in trials if not ranked or (t.outcome.answer == ranked[0].answer and t.answer is not None)
+        t for t in trials if not tallies or (t.outcome.answer == tallies[0].answer and t.answer is not None)
     )
 
 
@@ -29,7 +29,7 @@ def is_settled(trials: Sequence[Result], manifest: Manifest) -> bool:
     if manifest.early_stop is None or not trials:
         return False
     left = manifest.trials - sum(trial.outcome.final for trial in trials)
-    return settled(_ranked(trials), left, manifest.early_stop)
+    return settled(ranked(trials), left, manifest.early_stop)
 
 
 def skipped(results: Iterable[Result], manifest: Manifest) -> set[EpisodeKey]:

@@ -20,9 +20,9 @@ from docvqa.pages import PageStore
 from docvqa.prompts import Prompts, PromptText
 from docvqa.reports.caveats import who_settles
 from docvqa.reports.overwriting import check_not_stored
-from docvqa.reports.viewer.episode import EpisodeView, Originals, pages_config
+from docvqa.reports.viewer.pictures import Originals, pages_config
 from docvqa.solvers.history import Digest
-from docvqa.storage import Result, Run
+from docvqa.storage import Record, Result, Run
 from docvqa.training.export_formats import FORMATS, IMAGES, TRANSCRIPTS, Format
 from docvqa.training.transcripts import Rendering, Source, Transcript, overruled, transcripts
 from docvqa.util.files import make_folder, write_atomic
@@ -132,14 +132,14 @@ async def _write_run(run: Run, options: ExportOptions, folder: Path) -> int:
     ):
         originals = Originals(run, store)
         for result in sorted(filter(options.wants, run.results()), key=lambda result: result.item.doc_id):
-            episode = EpisodeView(run.manifest, result, run.episodes.read(result.outcome.key))
+            record = run.episodes.read(result.outcome.key)
             sources = set(options.sources)
-            if "solver" in sources and overruled(episode.record):
+            if "solver" in sources and overruled(record):
                 sources.remove("solver")
                 left_out += 1
-            for one in transcripts(episode.record, options.per_turn or options.format.per_turn, rendering):
+            for one in transcripts(record, options.per_turn or options.format.per_turn, rendering):
                 if one.source in sources:
-                    row = await _row(one, episode, options, originals, folder)
+                    row = await _row(one, run, record, result, options, originals, folder)
                     file.write(json.dumps(row, ensure_ascii=False) + "\n")
                     written += 1
     if left_out:
@@ -150,9 +150,15 @@ async def _write_run(run: Run, options: ExportOptions, folder: Path) -> int:
 
 
 async def _row(
-    transcript: Transcript, episode: EpisodeView, options: ExportOptions, originals: Originals, folder: Path
+    transcript: Transcript,
+    run: Run,
+    record: Record,
+    result: Result,
+    options: ExportOptions,
+    originals: Originals,
+    folder: Path,
 ) -> Json:
-    call, record, result = transcript.call, episode.record, episode.result
+    call = transcript.call
     if not transcript.messages:
         raise SetupError(
             f"Its records do not hold the requests for --calls {transcript.source}. An earlier version "
@@ -165,7 +171,7 @@ async def _row(
     for picture, sent in dict(zip_longest(pictures, call.images)).items():
         share = shares.get(picture, len(pictures))
         try:
-            image = await originals.picture(episode, episode.as_shown(picture, call.role), share)
+            image = await originals.picture(record, result.item, picture, call.role, share)
         except PageError as error:
             raise SetupError(f"The images of {record.question_id} cannot be made. {error}") from error
         if sent not in (None, image.digest):
@@ -180,7 +186,7 @@ async def _row(
     return options.format.row(transcript, files) | {
         IMAGES: [files[picture] for picture in pictures],
         "reward": None if result.awaits else result.score,
-        "run_id": episode.manifest.run_id,
+        "run_id": run.manifest.run_id,
         "question_id": record.question_id,
         "trial": record.trial,
         "status": record.status,

@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -26,7 +27,7 @@ def view(
     found = find_runs(run)
     start = "#outcome=flipped" if flips else ""
     if html is None:
-        asyncio.run(_serve(found, port, start))
+        asyncio.run(_serve(found, lambda: find_runs(run), port, start))
         return
     if html.suffix.lower() not in (".html", ".htm"):
         raise SetupError(f"--html takes the name of a file that ends in .html, not {html}.")
@@ -38,13 +39,13 @@ def view(
     print(*notes, printable(f"Wrote {html}{start} ({html.stat().st_size / 1e6:.1f} MB)."), sep="\n")
 
 
-async def _serve(runs: list[Run], port: int, start: str) -> None:
+async def _serve(runs: list[Run], find: Callable[[], list[Run]], port: int, start: str) -> None:
     from docvqa.reports.viewer.server import serving
 
     stopped = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stopped.set)
-    async with serving(runs, port) as address:
+    async with serving(runs, port, find) as address:
         shown = f"{len(runs)} runs" if len(runs) > 1 else runs[0].path
         print(printable(f"Showing {shown} at {address}{start} (Ctrl-C stops)"), flush=True)
         await stopped.wait()

@@ -1,11 +1,11 @@
 """The main table of a benchmark: how well each configuration does, and at what price."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from docvqa.core.models import Usage, total_of
-from docvqa.reports.cells import ABSENT, Cell, Table, Value, interval, number, points, share, text
+from docvqa.reports.cells import ABSENT, Cell, Table, Value, dollars, interval, number, points, share, text
 from docvqa.reports.summary import usage_by_role
 from docvqa.reports.tables.groups import RunGroup
 from docvqa.reports.tables.rows import ReportRow, setting
@@ -41,8 +41,12 @@ def price(group: RunGroup) -> Price | None:
         tokens=total.tokens / answers,
         cost=None if total.cost is None else total.cost / answers,
         seconds=sum(result.outcome.uncached_seconds for result in group.results) / answers,
-        whole=all(usage.cost is not None for usage in used if usage.tokens),
+        whole=all_priced(used),
     )
+
+
+def all_priced(used: Iterable[Usage]) -> bool:
+    return all(usage.cost is not None for usage in used if usage.tokens)
 
 
 def scores_table(rows: Sequence[ReportRow], ks: Sequence[int] = (), abstain_weight: float = 1) -> Table:
@@ -134,11 +138,10 @@ def _price(group: RunGroup) -> dict[str, Cell]:
     if (each := price(group)) is None:
         return {}
     tokens = {"total_input_tokens": each.total.input_tokens, "total_output_tokens": each.total.output_tokens}
-    cost = ABSENT if each.cost is None else f"{'' if each.whole else '≥'}${each.cost:,.4f}"
     costs = {"cost": each.cost, "total_cost": each.total.cost, "all_priced": each.whole}
     return {
         "tokens": Cell(f"{each.tokens:,.0f}", {"tokens": each.tokens, **tokens}),
-        "cost": Cell(cost, costs),
+        "cost": Cell(dollars(each.cost, each.whole), costs),
         "seconds": number("seconds", each.seconds, ",.1f"),
     }
 
@@ -148,7 +151,7 @@ def _paid(group: RunGroup) -> dict[str, Cell]:
         return {}
     total = sum(result.outcome.paid.cost or 0 for result in group.results)
     paid = total / len(group.counted)
-    return {"paid": Cell(f"{'' if each.whole else '≥'}${paid:,.4f}", {"paid": paid, "total_paid": total})}
+    return {"paid": Cell(dollars(paid, each.whole), {"paid": paid, "total_paid": total})}
 
 
 def usage_table(rows: Sequence[ReportRow]) -> Table:
@@ -163,7 +166,7 @@ def usage_table(rows: Sequence[ReportRow]) -> Table:
                 "model": text("model", setting(row.group.manifest.parts, f"{role}.model")),
             }
             cells |= {name.replace("_", " "): number(name, value, ",.1f") for name, value in each.items()}
-            cells["cost"] = Cell(ABSENT if cost is None else f"${cost:,.4f}", {"cost": cost})
+            cells["cost"] = Cell(dollars(cost), {"cost": cost})
             lines.append(row.line(cells))
     benchmark = rows[0].group.benchmark
     return Table("usage", f"Usage by model on {benchmark}", lines, ["Per answer."], benchmark)

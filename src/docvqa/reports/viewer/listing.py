@@ -1,25 +1,24 @@
-"""What the first screen needs: the summary and a line for each episode, and none of their events."""
+"""What the first screen needs: the figures and a line for each episode, and none of their events."""
 
 import hashlib
 import os
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import to_json
 
 from docvqa.reports.misses import miss_in
-from docvqa.reports.standing import Standing
+from docvqa.reports.standing import not_run
 from docvqa.reports.summary import summarise
-from docvqa.reports.tables.rows import rows_of
-from docvqa.reports.tables.scores import price
-from docvqa.scoring import metric
+from docvqa.reports.tables.groups import RunGroup
+from docvqa.reports.tables.rows import rows_of, setting
+from docvqa.reports.viewer.figures import run_figures, sweep_tables
 from docvqa.storage import Manifest, Result, Run
-from docvqa.storage.early_stop import winner
+from docvqa.storage.early_stop import by_question, ranked, winner
 from docvqa.storage.locks import is_running
 from docvqa.util.files import safe_name
 
@@ -31,7 +30,19 @@ def episode_name(result: Result) -> str:
     return f"episodes/{safe_name(result.item.id)}/{result.outcome.trial}"
 
 
-def verdict(result: Result) -> str:
+def prefix(number: int) -> str:
+    """What the names of a run's episodes and images start with. A run that joins changes no other's."""
+    return f"runs/{number}/" if number else ""
+
+
+def is_session(manifest: Manifest) -> bool:
+    """Whether the run is the record of an MCP client, which answers no question."""
+    return bool(setting(manifest.parts, "solver._type_") == "McpClient")
+
+
+def verdict(result: Result, manifest: Manifest) -> str:
+    if is_session(manifest):
+        return "session"
     if not result.outcome.final:
         return "error"
     if result.outcome.status == "failed":
@@ -45,83 +56,64 @@ def verdict(result: Result) -> str:
     return "partial" if result.score > 0 else "wrong"
 
 
-def reason_of(run: Run, result: Result) -> str | None:
+def reason_of(run: Run, result: Result) -> dict[str, str] | None:
     """Says why an episode missed. That takes its record, so it is no part of the first screen."""
     with suppress(OSError, ValidationError):
-        return miss.reason if (miss := miss_in(run, result)) else None
+        if miss := miss_in(run, result):
+            return {"reason": miss.reason, "words": miss.words}
     return None
 
 
-def prefixes(runs: Sequence[Run]) -> list[str]:
-    """What the names of each run's episodes and images start with."""
-    return [f"runs/{number}/" for number in range(len(runs))] if len(runs) > 1 else [""]
+def first_screen(runs: Mapping[str, Run]) -> tuple[dict[str, Any], dict[str, list[Result]]]:
+    """Returns what the page opens on, and each run's results. The runs go by their prefixes.
 
-
-def first_screen(runs: Sequence[Run]) -> tuple[dict[str, Any], list[list[Result]]]:
-    """Returns what the page opens on, and each run's results.
-
-    For one run that is its listing. For several it is theirs, and the configurations that they pool into.
+    Several runs come with the configurations that they pool into, which are the rows of a report.
     """
-    if len(runs) == 1:
-        results = runs[0].results()
-        return listing(runs[0], results), [results]
-    rows = rows_of(runs)
-    read = {run.path: results for row in rows for run, results in row.group.read}
-    numbers = {run.path: number for number, run in enumerate(runs)}
-    root = os.path.commonpath([run.path.absolute() for run in runs])
-    several = len({row.group.benchmark for row in rows}) > 1
-    columns = [
-        {
-            "name": f"{row.name} on {row.group.benchmark}" if several else row.name,
-            "runs": [numbers[run.path] for run in row.group.runs],
-            "score": row.group.score,
-            "price": price(row.group),
-            "questions": len(row.group.questions),
-            "episodes": len(row.group.results),
-            "failed": row.group.failed,
-            "errors": row.group.errors,
-            "flags": row.flags,
-        }
-        for row in rows
-    ]
-    listings = [
-        listing(run, read[run.path]) | {"name": os.path.relpath(run.path, root), "prefix": prefix}
-        for run, prefix in zip(runs, prefixes(runs), strict=True)
-    ]
-    version = hashlib.sha256(to_json([columns, [one["version"] for one in listings]])).hexdigest()
-    content = {"name": Path(root).name, "columns": columns, "runs": listings, "version": version}
-    return content, [read[run.path] for run in runs]
-
-
-def listing(run: Run, results: Sequence[Result]) -> dict[str, Any]:
-    manifest, summary = run.manifest, summarise(run, results)
-    # Trials that stopped early are no fair sample, so they give no interval.
-    headline = metric(manifest.grading.metric)
-    interval = None if manifest.early_stop else Standing.of([(run, results)]).estimate(headline)
-    trials: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
-    for result in results:
-        answer = (result.outcome.answer or "")[:_SEARCHED_CHARACTERS]
-        trials[result.item.id].append(
+    rows = rows_of(runs.values()) if len(runs) > 1 else []
+    alone = {row.group.runs[0].path: row.group for row in rows if len(row.group.runs) == 1}
+    groups = {key: alone.get(run.path) or RunGroup.of(run) for key, run in runs.items()}
+    numbers = {run.path: number for number, run in enumerate(runs.values())}
+    root = os.path.commonpath([run.path.absolute().parent for run in runs.values()])
+    content: dict[str, Any] = {
+        "runs": [
+            listing(groups[key]) | {"name": os.path.relpath(run.path, root), "prefix": key}
+            for key, run in runs.items()
+        ]
+    }
+    if rows:
+        several = len({row.group.benchmark for row in rows}) > 1
+        columns = [
             {
-                "trial": result.outcome.trial,
-                "verdict": verdict(result),
-                "score": None if result.awaits else result.score,
-                "answer": answer,
+                "name": f"{row.name} on {row.group.benchmark}" if several else row.name,
+                "runs": [numbers[run.path] for run in row.group.runs],
+                "value": row.group.score and row.group.score.value,
+                "is_imported": row.group.manifest.is_imported,
             }
-        )
-    items = (run.items[key] for key in manifest.wanted)
+            for row in rows
+        ]
+        content |= {"name": Path(root).name, "columns": columns, "tables": sweep_tables(rows)}
+    content["version"] = hashlib.sha256(to_json(content)).hexdigest()
+    return content, {key: group.read[0][1] for key, group in groups.items()}
+
+
+def listing(group: RunGroup) -> dict[str, Any]:
+    """Describes a group of one run."""
+    [(run, results)] = group.read
+    manifest, summary, trials = run.manifest, summarise(run, results), by_question(results)
+    pending = Counter(item.id for item in not_run(group.read))
     stopped = bool(summary.pending) and not is_running(run.path)
-    answered = manifest.benchmark == "ask" and any(result.answer is not None for result in results)
-    content = {
+    is_asked = manifest.benchmark == "ask"
+    notes = [] if is_session(manifest) else summary.notes
+    return {
         "summary": summary,
+        "figures": run_figures(group, summary),
         "stopped": stopped,
-        "opens_on": winner(results).outcome.trial if answered else None,
-        "interval": (interval.low, interval.high) if interval and interval.low is not None else None,
-        "mean_looks": fmean(result.outcome.looks for result in results) if results else 0,
+        "is_asked": is_asked,
+        "has_evidence": any(run.items[key].evidence for key in manifest.wanted),
         "created": manifest.created,
-        "labels": _labels(manifest),
+        "labels": _labels(run),
         "setup": manifest.setup,
-        "notes": [_STOPPED, *summary.notes] if stopped else summary.notes,
+        "notes": [_STOPPED, *notes] if stopped else notes,
         "questions": [
             {
                 "key": safe_name(item.id),
@@ -130,18 +122,52 @@ def listing(run: Run, results: Sequence[Result]) -> dict[str, Any]:
                 "text": item.text,
                 "category": item.category,
                 "gold": item.gold and item.gold.answers,
-                "evidence": item.evidence,
-                "trials": trials[item.id],
+                "trials": [_trial(result, manifest) for result in trials.get(item.id, ())],
+                "pending": pending[item.id],
+                "vote": _vote(trials.get(item.id, ())) if is_asked or manifest.early_stop else None,
             }
-            for item in items
+            for item in (run.items[key] for key in manifest.wanted)
         ],
     }
-    return content | {"version": hashlib.sha256(to_json(content)).hexdigest()}
 
 
-def _labels(manifest: Manifest) -> dict[str, Any]:
-    """Returns a run's labels, without those of the parts that its solver does not use."""
-    unused = {part for part in ("lm", "vlm", "ocr") if not manifest.setup.get(part)}
+def _trial(result: Result, manifest: Manifest) -> dict[str, Any]:
+    """`seconds` tells the page that a record has been replaced or has grown."""
+    outcome = result.outcome
+    return {
+        "trial": outcome.trial,
+        "verdict": verdict(result, manifest),
+        "score": None if result.awaits or not outcome.final else result.score,
+        "answer": outcome.answer and _clipped(outcome.answer),
+        "label": result.label,
+        "seconds": outcome.seconds,
+    }
+
+
+def _vote(trials: Sequence[Result]) -> dict[str, Any] | None:
+    if len(trials) < 2 or not (tallies := ranked(trials)):
+        return None
+    return {
+        "trial": winner(trials).outcome.trial,
+        "tally": [{"answer": _clipped(one.answer), "votes": one.votes} for one in tallies],
+    }
+
+
+def _clipped(answer: str) -> str:
+    return answer if len(answer) <= _SEARCHED_CHARACTERS else answer[: _SEARCHED_CHARACTERS - 1] + "…"
+
+
+def _labels(run: Run) -> dict[str, Any]:
+    """Names the parts that a run used. A model goes by its own name, since its config may be overridden."""
+    manifest, grading = run.manifest, run.manifest.grading
+    parts, diagnostic = manifest.parts, manifest.setup.get("diagnostic", "none")
+    unused = {part for part in ("lm", "vlm", "ocr") if not parts.get(part)}
     labels = {key: name for key, name in manifest.labels.items() if key not in unused}
-    diagnostic = manifest.setup.get("diagnostic", "none")
-    return labels if diagnostic == "none" else {**labels, "diagnostic": diagnostic}
+    labels |= {role: model for role in parts if (model := setting(parts, f"{role}.model"))}
+    labels |= {role: who.model for role in ("extractor", "judge") if (who := getattr(grading, role))}
+    others = {
+        "protocol": run.protocol,
+        "diagnostic": diagnostic != "none" and diagnostic,
+        "answers": manifest.is_imported and "imported from a file of predictions",
+    }
+    return labels | {key: value for key, value in others.items() if value}

@@ -1,17 +1,19 @@
 """The page's shell. Its policy runs only its own script, and lets it load nothing from another host."""
 
 import hashlib
+import re
 from base64 import b64encode
 from collections.abc import Iterable
 from html import escape
 from importlib.resources import files
 
 _START = '<!doctype html><html lang="en" data-stamp='
+_INDENTS_AND_COMMENTS = re.compile(r"^ *(?://.*\n|/\*(?s:.*?)\*/\n|\n)?", re.M)
 _STYLES = ("base", "overview", "stage", "episode", "sweep")
 _SCRIPTS = (
     *("dom", "source", "pictures", "code"),
-    *("sheet", "loupe", "stage", "steps", "episode"),
-    *("scopes", "list", "overview", "sweep", "app"),
+    *("sheet", "loupe", "stage", "steps", "outcome", "episode"),
+    *("scopes", "list", "tables", "overview", "sweep", "keys", "app"),
 )
 
 
@@ -57,7 +59,9 @@ def blob(name: str, data: bytes, mime: str = "application/zlib") -> str:
 
 def _joined(names: Iterable[str], suffix: str) -> str:
     folder = files("docvqa.reports.viewer") / "static"
-    return "\n".join((folder / f"{name}.{suffix}").read_text(encoding="utf-8") for name in names)
+    text = "\n".join((folder / f"{name}.{suffix}").read_text(encoding="utf-8") for name in names)
+    # They would take a fifth of the smallest report. No string in these files spans two lines.
+    return _INDENTS_AND_COMMENTS.sub("", text)
 
 
 def _hash(source: str) -> str:

@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from docvqa.core.errors import SetupError
 from docvqa.reports.viewer.episode import EpisodeView
 from docvqa.reports.viewer.images import embedded_images, embedded_size, stored_images
-from docvqa.reports.viewer.listing import episode_name, first_screen, prefixes, reason_of, verdict
+from docvqa.reports.viewer.listing import episode_name, first_screen, prefix, reason_of
 from docvqa.reports.viewer.page import blob, opening, page
 from docvqa.storage import Result, Run
 from docvqa.storage.locks import running_shards, shared_files_lock
@@ -45,12 +45,9 @@ class _Episode(NamedTuple):
 def write_report(runs: Run | Sequence[Run], target: Path, megabytes: float = DEFAULT_MEGABYTES) -> list[str]:
     """Writes the runs as one HTML file, and returns notes on what had to give way to its budget."""
     runs = [runs] if isinstance(runs, Run) else runs
-    stamp, (listed, results) = _stamp(runs[0]), first_screen(runs)
-    episodes = [
-        _Episode(run, prefix, result)
-        for run, prefix, own in zip(runs, prefixes(runs), results, strict=True)
-        for result in own
-    ]
+    named = {prefix(number): run for number, run in enumerate(runs)}
+    stamp, (listed, results) = _stamp(runs[0]), first_screen(named)
+    episodes = [_Episode(run, key, result) for key, run in named.items() for result in results[key]]
     reasons = _packed(
         "reasons", {one.name: reason for one in episodes if (reason := reason_of(one.run, one.result))}
     )
@@ -72,7 +69,7 @@ def write_report(runs: Run | Sequence[Run], target: Path, megabytes: float = DEF
         notes.append(f"To fit {megabytes:g} MB, {pluralise(reduced, 'image')} had to shrink or be left out.")
     if left_out := len(episodes) - len(steps):
         notes.append(f"To fit {megabytes:g} MB, the steps of {pluralise(left_out, 'episode')} were left out.")
-    listed["notes"] = [*listed.get("notes", ()), *notes]
+    listed["notes"] = notes
     write_atomic(target, page([_packed("run", listed), reasons, *steps, *images], stamp=stamp))
     return notes
 
@@ -85,11 +82,16 @@ def refresh_report(run: Run) -> Path | None:
         with target.open("rb") as file:
             if file.read(len(expected)) == expected:
                 return target
-        target.unlink()
+        discard_report(run)
     if not _is_cheap(run):
         return None
     write_report(run, target)
     return target
+
+
+def discard_report(run: Run) -> None:
+    """Removes a run's own report before the run changes, so that no interruption leaves a stale one."""
+    (run.path / REPORT).unlink(missing_ok=True)
 
 
 def _is_cheap(run: Run) -> bool:
@@ -115,10 +117,10 @@ def _steps(episodes: Sequence[_Episode], room: int) -> tuple[list[str], set[str]
     """Packs the episodes that fit, and names their images. Early trials and then misses go first."""
     blobs: list[str] = []
     files: set[str] = set()
-    for one in sorted(episodes, key=lambda one: (one.result.outcome.trial, verdict(one.result) == "right")):
+    for one in sorted(episodes, key=lambda one: (one.result.outcome.trial, one.result.score == 1)):
         try:
-            episode = EpisodeView(one.run.manifest, one.result, one.run.episodes.read(one.result.outcome.key))
-            packed, used = _packed(one.name, episode.described()), episode.image_files
+            episode = EpisodeView(one.run, one.result)
+            packed, used = _packed(one.name, episode.described), episode.image_files
         except (OSError, ValidationError):
             packed, used = _packed(one.name, {"message": "This record cannot be read."}), set()
         room -= len(packed) + 1

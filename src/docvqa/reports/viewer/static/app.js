@@ -22,6 +22,10 @@ function go(changes, { replace = false } = {}) {
   render();
 }
 
+/** The changes to the address that open a question. The pair of runs that is being compared stays. */
+const opening = (question) => ({ q: question?.id, trial: null, look: null, page: null, trial2: null, look2: null, page2: null });
+const closing = () => ({ ...opening(null), ...(route.only ? {} : { a: null, b: null }) });
+
 const currentQuestion = () => (run ?? sweep).questions.find((question) => question.id === route.q);
 
 /** Writes what was chosen for the reader into the address, so that a later episode cannot change it. */
@@ -30,12 +34,6 @@ function pin(choices) {
   if (fresh.length === 0) return;
   Object.assign(route, Object.fromEntries(fresh));
   history.replaceState(null, "", address({}));
-}
-
-/** Puts these nodes in `parent`, and leaves alone any that are there already. */
-function arrange(parent, ...nodes) {
-  for (const node of [...parent.children]) if (!nodes.includes(node)) node.remove();
-  nodes.forEach((node, at) => parent.children[at] === node || parent.insertBefore(node, parent.children[at] ?? null));
 }
 
 function render() {
@@ -50,6 +48,7 @@ function render() {
     update(body, route.q ? h("p.empty", `There is no question ${route.q} here.`) : run ? overview(run) : sweepOverview(sweep, list.shown));
     arrange(main, body);
   }
+  for (const pane of panes) if (!pane.node.isConnected) pane.clear();
   showScope(question);
   forgetRemoved();
 }
@@ -58,9 +57,9 @@ function showScope(question) {
   const { summary } = run ?? {};
   const total = (key) => (run ? [run] : sweep.runs).reduce((sum, one) => sum + one.summary[key], 0);
   const episodes = count(total("wanted"), "episode");
-  home.href = address(opening(null));
-  update(home, h("span.name", summary?.run_id ?? (sweep.name || "Runs")), summary?.score != null && h("b", `${percent(summary.score)}%`));
-  Object.assign(up, { hidden: !(run && sweep.columns), href: address({ ...opening(question), run: null }) });
+  home.href = address(closing());
+  update(home, h("span.name", summary?.run_id ?? (sweep.name || "Runs")), run?.figures.score && h("b", `${run.figures.score}%`));
+  Object.assign(up, { hidden: !(run && sweep.columns), href: address({ ...opening(question?.merged), run: null }) });
   if (!progress.matches(".lost")) {
     const done = total("pending") ? `${number(total("wanted") - total("pending"))} of ${episodes}` : episodes;
     fill(progress, run?.stopped ? `Stopped at ${done}` : done);
@@ -73,12 +72,12 @@ function showHeader(question, ...beside) {
 }
 
 function showTrial(question) {
-  pin({ trial: telling(question.trials)?.id });
+  pin({ trial: telling(question.trials, question.vote)?.id });
   showHeader(question, trialTabs(question.trials, route.trial, "", ["all", "Side by side"]));
   if (route.trial === "all") arrange(main, header, update(body, sideBySide(question)));
   else {
     arrange(main, header, panes[0].node);
-    panes[0].show(question, question.trials.find((one) => one.id === route.trial));
+    panes[0].show(question.trials.find((one) => one.id === route.trial));
   }
 }
 
@@ -87,7 +86,8 @@ function showPair(question) {
   // Of its trials, each side opens on one that is like most of them.
   const [first, second] = pair.map((position) => {
     const trials = question.cells[position];
-    return telling(trials.toSorted((x, y) => (meanScore(trials) >= 0.5 ? y.score - x.score : x.score - y.score)));
+    const likest = trials.toSorted((x, y) => (meanScore(trials) >= 0.5 ? y.score - x.score : x.score - y.score));
+    return telling(likest, trials[0]?.question.vote);
   });
   pin({ a: sweep.columns[pair[0]].name, b: sweep.columns[pair[1]].name, trial: first?.id, trial2: second?.id });
   showHeader(question);
@@ -97,27 +97,8 @@ function showPair(question) {
     const top = update(halves[side].firstChild, sideHeader(sweep, question, pair[side], trial, ["ab"[side], pane.suffix]));
     top.firstChild.selectedIndex = pair[side];
     arrange(halves[side], top, pane.node);
-    pane.show(question, trial);
+    pane.show(trial);
   });
-}
-
-const views = () => panes.filter((pane) => pane.node.isConnected && pane.view).map((pane) => pane.view);
-
-function stepQuestion(by) {
-  const next = list.shown[list.position + by];
-  if (next) go({ ...opening(next), a: route.a, b: route.b, trial: route.trial === "all" && "all" });
-}
-
-function stepTrial(by) {
-  const question = currentQuestion();
-  const trials = (run ? question?.trials : question?.cells[pairOn(sweep, question)[0]]) ?? [];
-  const next = trials[Math.max(0, trials.findIndex((one) => one.id === route.trial)) + by];
-  if (next) go({ trial: next.id, look: null, page: null });
-}
-
-function stepLook(by) {
-  const look = (Number(route.look) || 0) + by;
-  if (look >= 0 && look <= views()[0]?.looks.length) go({ look, page: null }, { replace: true });
 }
 
 function switchTheme() {
@@ -136,42 +117,13 @@ function stored(use) {
   }
 }
 
-const KEYS = [
-  ["Next or previous question", { j: () => stepQuestion(1), k: () => stepQuestion(-1) }],
-  ["Previous or next look", { ArrowLeft: () => stepLook(-1), ArrowRight: () => stepLook(1) }],
-  ["Previous or next trial", { "[": () => stepTrial(-1), "]": () => stepTrial(1) }],
-  ["Previous or next page", { ",": () => views()[0]?.stage.turnPage(-1), ".": () => views()[0]?.stage.turnPage(1) }],
-  ["Trials side by side", { s: () => run && route.q && go({ trial: route.trial !== "all" && "all", look: null, page: null }) }],
-  ["Zoom to the look, and back", { z: () => views().forEach((view) => view.stage.zoom()) }],
-  ["Hide or show the boxes", { b: () => views().forEach((view) => view.stage.toggleBoxes()) }],
-  ["Search", { "/": () => list.text.focus() }],
-  ["Light or dark", { t: switchTheme }],
-  ["Summary", { Escape: () => go(opening(null)) }],
-  ["These keys", { "?": showKeys }],
-];
-
-function showKeys() {
-  const cap = (key) => h("kbd", { ArrowLeft: "←", ArrowRight: "→", Escape: "Esc" }[key] ?? key);
-  showDialog(h("dl.keys", KEYS.map(([label, keys]) => [h("dt", Object.keys(keys).map(cap)), h("dd", label)])));
-}
-
-function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog")) return;
-  if (event.target.matches("input, select")) {
-    if (event.key === "Escape" || event.key === "Enter") event.target.matches("input") && event.target.blur();
-    return;
-  }
-  const action = KEYS.map(([, keys]) => keys[event.key]).find(Boolean);
-  if (action) {
-    event.preventDefault();
-    action();
-  }
-}
-
 function adopt(latest) {
+  const alone = sweep && !sweep.columns && route.q;
   sweep = asSweep(latest);
+  // Whoever is reading an episode of the only run stays there when a second run joins it.
+  if (alone && sweep.columns) pin({ run: sweep.runs.find((one) => one.prefix === run.prefix)?.name });
   render();
-  if (!sweep.runs.some((one) => one.questions.some((question) => question.evidence.length > 0))) return;
+  if (!sweep.runs.some((one) => one.has_evidence)) return;
   load("reasons").then((found) => {
     reasons = found;
     render();
@@ -186,9 +138,10 @@ async function refresh() {
     const wasLost = latest && progress.matches(".lost");
     if (latest) progress.classList.remove("lost");
     if (latest && (wasLost || latest.version !== sweep.version)) adopt(latest);
-    else if (panes.some((pane) => pane.shown === null)) render();
+    else if (panes.some((pane) => pane.failed)) render();
   } catch (error) {
-    const why = error.cause === 403 ? "open the new address that docvqa view printed" : "no answer from docvqa view";
+    const whys = { 403: "open the new address that docvqa view printed", 409: error.message };
+    const why = whys[error.cause] ?? "no answer from docvqa view";
     fill(progress, `Not updating: ${why}`).classList.add("lost");
   }
   setTimeout(refresh, Math.max(REFRESH_MS, 20 * (performance.now() - started)));
@@ -204,9 +157,8 @@ document.body.prepend(
   main,
 );
 load("run").then((first) => {
-  if (first.opens_on && !location.hash) {
-    history.replaceState(null, "", address({ q: first.questions[0].id, trial: first.opens_on }));
-  }
+  const [{ is_asked: isAsked, questions }] = first.runs;
+  if (isAsked && !first.columns && !location.hash) history.replaceState(null, "", address({ q: questions[0].id }));
   adopt(first);
   addEventListener("hashchange", () => {
     document.querySelector("dialog")?.close();

@@ -1,7 +1,7 @@
 // Everything from a run enters the page as a text node or an attribute, never as markup.
 
 // A model or a document may write from right to left.
-const WRITTEN = "p:not(.verdict, .spent, .eyebrow, .expected, .legend), h2, b, pre.output, span.text";
+const WRITTEN = "p:not(.verdict, .spent, .eyebrow, .expected, .vote, .places, .caption, .legend), h2, b, pre.output, span.text";
 
 function h(spec, ...children) {
   const [tag, ...classes] = spec.split(".");
@@ -58,6 +58,12 @@ function patch(old, fresh) {
   }
 }
 
+/** Puts these nodes in `parent`, and leaves alone any that are there already. */
+function arrange(parent, ...nodes) {
+  for (const node of [...parent.children]) if (!nodes.includes(node)) node.remove();
+  nodes.forEach((node, at) => parent.children[at] === node || parent.insertBefore(node, parent.children[at] ?? null));
+}
+
 /** Its content is built when it is first opened. */
 function disclosure(label, build) {
   const node = h("details", h("summary", label));
@@ -91,18 +97,16 @@ function forgetRemoved() {
 
 const number = (value) => value.toLocaleString("en-US");
 const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
-const percent = (share) => (share == null ? "–" : (share * 100).toFixed(1));
 const brief = new Intl.NumberFormat("en-US", { notation: "compact", maximumFractionDigits: 1 }).format;
-const dollars = (cost) => `$${cost.toFixed(cost < 0.01 ? 4 : cost < 1 ? 3 : 2)}`;
-const duration = (seconds) => (seconds < 90 ? `${seconds.toFixed(1)} s` : `${(seconds / 60).toFixed(1)} min`);
 const share = (part, whole) => `${(part / whole) * 100}%`;
 const area = ([x1, y1, x2, y2]) => (x2 - x1) * (y2 - y1);
-const extent = ([x1, y1, x2, y2]) => `${Math.round(x2 - x1)} × ${Math.round(y2 - y1)}`;
 const dotted = (...parts) => parts.filter(Boolean).join("  ·  ");
 
 const VERDICTS = {
-  right: "Right", partial: "Partly right", wrong: "Wrong", failed: "Failed", error: "Error", unscored: "No gold",
-  unjudged: "Unjudged", pending: "Not run",
+  right: "Right", partial: "Partly right", wrong: "Wrong", failed: "Failed", error: "Error", unscored: "Unscored",
+  unjudged: "Unjudged", pending: "Not run", session: "MCP session",
 };
 const mark = (verdict) => h(`span.mark.${verdict}`, { title: VERDICTS[verdict], role: "img" });
+const marksLegend = (node) =>
+  Object.entries(VERDICTS).map(([verdict, label]) => node.querySelector(`.mark.${verdict}`) && h("span", mark(verdict), label));
 const meter = (value) => h("span.meter", h("span", { style: { width: share(value ?? 0, 1) } }));

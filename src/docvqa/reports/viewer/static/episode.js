@@ -7,55 +7,21 @@ const ORIGINS = {
   same: "Crops are shown as the model saw them.",
 };
 
-function questionHeader(question, ...beside) {
-  return h("header.question",
-    h("p.eyebrow", dotted(question.id, question.category, question.doc_id !== question.id && question.doc_id)),
-    h("h2", { tabindex: question.text.length > 200 ? 0 : null }, question.text),
-    h(".under", question.gold && h("p.expected", h("span", "Gold"), question.gold.map((answer) => h("b", answer))), beside));
-}
-
-/** `pane` is the suffix of the keys in the address that this view answers to. */
-function trialTabs(trials, current, pane, ...more) {
-  const tab = (trial, ...label) => h("a.tab", {
-    href: address({ [`trial${pane}`]: trial, [`look${pane}`]: null, [`page${pane}`]: null }),
-    "aria-current": String(current === String(trial)), "data-key": trial,
-  }, label);
-  return trials.length > 1 && h("nav.tabs", { "aria-label": "Trials" },
-    trials.map((one) => tab(one.id, mark(one.verdict), one.id)), more.map((one) => tab(...one)));
-}
-
-function outcomeNode(episode) {
-  const score = episode.verdict === "partial" && `score ${episode.score.toFixed(2)}`;
-  const turns = !episode.turn_cap ? count(episode.turns, "turn")
-    : `${episode.turns - episode.last_call} of ${episode.turn_cap} turns${episode.last_call ? " and a last call" : ""}`;
-  return h(`.outcome.${episode.verdict}`,
-    h("p.verdict", mark(episode.verdict), dotted(VERDICTS[episode.verdict], score), episode.why && h("span.why", episode.why)),
-    h("p.answer", episode.answer ?? h("i", "No answer")),
-    episode.notes.map((note) => h("p.notice", note)),
-    episode.error && longText("pre.output.failure", episode.error),
-    h("p.spent", dotted(turns, count(episode.looks, "look"), `${brief(episode.tokens)} tokens`,
-      episode.cost && dollars(episode.cost), duration(episode.seconds))));
-}
-
 class EpisodeView {
-  constructor(question, episode, pane) {
-    const found = survey(episode, question);
+  constructor(episode, pane) {
     const choose = (look, page) => go({ [`look${pane}`]: look, [`page${pane}`]: page }, { replace: true });
-    const onLook = (look) => choose(look, !look && this.stage.page.index + 1);
-    const steps = new Steps(episode, onLook, (place) => {
-      choose(null, place.page + 1);
-      this.stage.select(place);
-    });
-    this.looks = found.looks;
-    this.stage = new Stage(found, episode, onLook, (page) => choose(this.look, page));
-    this.steps = h(".steps", steps.turns(agentTree(episode.events)));
+    const onLook = (look) => choose(look, !look && this.stage.page.id);
+    const onPage = (page) => choose(this.look, page);
+    this.episode = episode;
+    this.stage = new Stage(episode, onLook, onPage);
+    this.steps = h(".steps", new Steps(episode, onLook).root(episode.tree));
     const origin = h("p.origin");
     const kinds = new Set();
     const note = (kind) => fill(origin, ORIGINS[Object.keys(ORIGINS).find((one) => kinds.add(kind).has(one))],
       episode.inexact && ` ${episode.inexact}`);
     if (!episode.exact) note("preview");
-    this.node = h(".episode", { onpictured: ({ detail }) => note(detail) }, this.stage.node,
-      h("aside.trace", outcomeNode(episode), this.steps, episode.pictures.length > 0 && origin));
+    this.trace = h("aside.trace", outcomeNode(episode, onPage), this.steps, (episode.looks > 0 || episode.spots.p1) && origin);
+    this.node = h(".episode", { onpictured: ({ detail }) => note(detail) }, this.stage.node, this.trace);
     this.node.addEventListener("pointerover", ({ target }) => this.flag("hovered", target.closest("[data-look]")?.dataset.look));
   }
 
@@ -65,39 +31,64 @@ class EpisodeView {
     }
   }
 
-  /** Only what has changed in the address moves. */
+  /** Shows the page that the address names, or else that of its look, or else the one that tells most. */
   follow(look, page) {
+    const { sheets, spots, first } = this.episode;
+    const spot = Object.hasOwn(spots, look) ? spots[look] : null;
+    const named = [page, spot?.sheet, first].map((id) => sheets.find((sheet) => sheet.id === id));
+    this.stage.show(named.find(Boolean) ?? sheets[0], spot);
+    this.flag("selected", look);
     if (look !== this.look) {
-      this.stage.select(this.looks[look - 1]);
-      this.flag("selected", look);
       const card = this.steps.querySelector(".selected");
       for (let node = card; node; node = node.parentElement) if (node.matches("details")) node.open = true;
       card?.scrollIntoView({ block: "nearest" });
     }
-    if (page !== this.page) this.stage.show(this.stage.pages.find((one) => one.index === page - 1));
-    Object.assign(this, { look, page });
+    this.look = look;
   }
 }
 
-/** Holds one episode, and loads another only when the address names another. */
+/** Holds one episode, and loads another only when the address names another or its record changes. */
 class Pane {
   constructor(suffix) {
     Object.assign(this, { suffix, node: h(".pane") });
   }
 
-  async show(question, trial) {
-    const wanted = JSON.stringify([question.id, trial?.name, trial?.verdict, trial?.answer]);
-    if (wanted !== this.shown) {
-      this.shown = wanted;
-      const episode = trial && (await loadEpisode(trial).catch((error) => error));
-      if (wanted !== this.shown) return;
-      // What could not be loaded is tried again at the next refresh.
-      if (episode instanceof Error) this.shown = null;
-      this.view = episode?.events ? new EpisodeView(trial.question, episode, this.suffix) : null;
-      fill(this.node, this.view?.node ?? h("p.empty", episode?.message ?? "This episode has not been run yet."));
-      forgetRemoved();
+  clear() {
+    Object.assign(this, { trial: null, wanted: null, view: null, failed: false });
+    fill(this.node);
+  }
+
+  async show(trial) {
+    const wanted = JSON.stringify([trial?.name, trial?.verdict, trial?.answer, trial?.label, trial?.seconds]);
+    if (wanted !== this.wanted || this.failed) {
+      const isAnother = trial?.name !== this.trial?.name;
+      Object.assign(this, { trial, wanted, failed: false });
+      if (isAnother || !trial) Object.assign(this, { view: null, message: trial ? "Loading…" : "This episode has not been run yet." });
+      if (!this.view) this.draw();
+      if (!trial) return;
+      const episode = await loadEpisode(trial).catch((error) => error);
+      if (wanted !== this.wanted) return;
+      // What the server could not give is asked for again at the next refresh.
+      if (episode instanceof Error) Object.assign(this, { view: null, message: episode.message, failed: served });
+      else this.adopt(new EpisodeView(episode, this.suffix));
     }
-    this.view?.follow(route[`look${this.suffix}`], route[`page${this.suffix}`]);
+    this.draw();
+  }
+
+  /** A record that has grown keeps the reader's place in its steps. */
+  adopt(view) {
+    const scrolled = this.view && [this.view.steps.scrollTop, this.view.trace.scrollTop];
+    this.view = view;
+    this.draw();
+    if (scrolled) [view.steps.scrollTop, view.trace.scrollTop] = scrolled;
+    forgetRemoved();
+  }
+
+  draw() {
+    const { view, trial, suffix } = this;
+    const message = h("p.empty", this.message);
+    arrange(this.node, view?.node ?? (trial ? h(".episode", h("section.stage", message), h("aside.trace", listedOutcome(trial))) : message));
+    view?.follow(route[`look${suffix}`], route[`page${suffix}`]);
   }
 }
 
@@ -108,13 +99,12 @@ function sideBySide(question) {
       href: address({ trial: trial.id, look: null, page: null }), "data-key": trial.name + trial.verdict, "data-fixed": "",
     }, title);
     const show = (episode) => {
-      const { first, pages } = survey(episode, question);
-      if (first && episode.page_count > 1) {
-        title.append(h("span", `${pageName(episode, first.index)} · looked at ${count(pages.filter((p) => p.looks.length).length, "page")}`));
-      }
-      node.append(first ? miniature(first) : h(".miniature", h("p.empty", "No page was looked at.")), outcomeNode(episode));
+      const first = episode.sheets.find((sheet) => sheet.id === episode.first);
+      if (first && episode.page_count > 1) title.append(h("span", first.name));
+      node.append(first ? miniature(episode, first) : h(".miniature", h("p.empty", noPage(episode))), outcomeNode(episode));
     };
-    return whenSeen(node, () => loadEpisode(trial).then(show, (error) => node.append(h("p.empty", error.message))));
+    const explain = (error) => node.append(h(".miniature", h("p.empty", error.message)), listedOutcome(trial));
+    return whenSeen(node, () => loadEpisode(trial).then(show, explain));
   };
   return h(".trials", { "data-key": question.id }, question.trials.map(card));
 }

@@ -10,9 +10,11 @@ class QuestionList {
     this.category = h("select", { "aria-label": "Category", onchange: filter("category") });
     this.why = h("select", { "aria-label": "Reason for the miss", onchange: filter("why") });
     this.outcomes = h(".segments");
+    this.only = h("input", { type: "checkbox", onchange: ({ target }) => go({ only: target.checked && "pair" }, { replace: true }) });
+    this.pair = h("label.pair", this.only, h("span"));
     this.rows = h(".rows");
     this.scroller = h("nav.list", { "aria-label": "Questions", onscroll: () => this.draw() }, this.rows);
-    this.nodes = [h(".filters", h(".fields", this.text, this.category), h(".fields", this.why), this.outcomes), this.scroller];
+    this.nodes = [h(".filters", h(".fields", this.text, this.category), h(".fields", this.why), this.outcomes, this.pair), this.scroller];
     new ResizeObserver(() => this.draw()).observe(this.scroller);
   }
 
@@ -25,15 +27,19 @@ class QuestionList {
     }
   }
 
-  show({ q, text = "", category = "", why = "", outcome = "" }) {
+  show({ q, text = "", category = "", why = "", outcome = "", a, b, only }) {
+    const before = this.shown ?? [];
+    this.only.checked = Boolean(only);
+    this.pair.hidden = !(only || (a && b && sweep.columns?.length > 2 && ["disagree", "flipped"].includes(outcome)));
+    fill(this.pair.lastChild, `Only between ${a} and ${b}`);
     if (this.text.value !== text) this.text.value = text;
     options(this.category, "Any category", this.questions.map((question) => question.category), category);
-    options(this.why, "Any reason for a miss", Object.values(reasons), why);
+    options(this.why, "Any reason for a miss", Object.values(reasons).map((miss) => miss.reason), why);
     this.why.parentElement.hidden = this.why.hidden;
     const words = text.toLowerCase().split(/\s+/);
     const found = this.questions.filter((question) =>
       (!category || question.category === category) && words.every((word) => question.words.includes(word))
-      && (!why || question.trials.some((one) => reasons[one.name] === why)));
+      && (!why || question.trials.some((one) => reasons[one.name]?.reason === why)));
     this.shown = found;
     update(this.outcomes, Object.entries(OUTCOMES).map(([name, [label, test]]) => {
       const matching = found.filter(test);
@@ -43,14 +49,25 @@ class QuestionList {
         label, h("span", brief(matching.length)));
     }));
     this.rows.style.height = `${this.shown.length * ROW_HEIGHT}px`;
+    const filters = JSON.stringify([text, category, why, outcome, only]);
+    if (filters === this.filters) this.keepPlace(before);
     this.position = this.shown.findIndex((question) => question.id === q);
-    if (q !== this.current && this.position >= 0) {
+    if ((q !== this.current || filters !== this.filters) && this.position >= 0) {
       const { scrollTop, clientHeight } = this.scroller;
       const top = this.position * ROW_HEIGHT;
       this.scroller.scrollTop = Math.min(top - ROW_HEIGHT, Math.max(scrollTop, top + 3 * ROW_HEIGHT - clientHeight));
     }
-    this.current = q;
+    Object.assign(this, { current: q, filters });
     this.draw();
+  }
+
+  /** As rows come and go in a live run, the chosen one stays where it is, or else the first in sight. */
+  keepPlace(before) {
+    const { scrollTop, clientHeight } = this.scroller;
+    const inSight = before.slice(Math.floor(scrollTop / ROW_HEIGHT), Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT));
+    const anchor = inSight.find(({ id }) => id === this.current) ?? (scrollTop > 0 && inSight[0]);
+    const position = anchor ? this.shown.findIndex(({ id }) => id === anchor.id) : -1;
+    if (position >= 0) this.scroller.scrollTop = scrollTop + (position - before.indexOf(anchor)) * ROW_HEIGHT;
   }
 
   draw() {
@@ -77,6 +94,3 @@ function options(select, any, values, chosen) {
   update(select, ["", ...names].map((name) => h("option", { value: name, "data-key": name }, name || any)));
   Object.assign(select, { value: chosen, hidden: names.length === 0 });
 }
-
-const opening = (question) =>
-  ({ q: question?.id, trial: null, look: null, page: null, trial2: null, look2: null, page2: null, a: null, b: null });

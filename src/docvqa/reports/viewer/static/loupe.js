@@ -3,12 +3,12 @@
 const LOUPE = { width: 280, height: 160, gap: 46, below: 56 };
 
 /** Null if the box can be seen as it is. `stage` gives the page's place and scale in the viewport. */
-function loupeNode({ page, viewport, x, y, scale }, [x1, y1, x2, y2]) {
+function loupeNode({ episode, page, viewport, x, y, scale }, [x1, y1, x2, y2]) {
   const { width, height, gap, below } = LOUPE;
   const closer = Math.min(width / (x2 - x1) / 3.2, height / (y2 - y1) / 3.2, 1.5);
   if (Math.max(x2 - x1, y2 - y1) * scale > below || closer < 2 * scale || viewport.clientWidth < 1.5 * width) return null;
   const centre = [(x1 + x2) / 2, (y1 + y2) / 2];
-  const sheet = sheetNode(page);
+  const sheet = sheetNode(episode, page);
   Object.assign(sheet.style, inPixels(
     width / 2 - centre[0] * closer, height / 2 - centre[1] * closer, page.size[0] * closer, page.size[1] * closer));
 

@@ -31,14 +31,14 @@ async function cut(episode, picture, scale) {
   pen.imageSmoothingQuality = "high";
   pen.fillRect(0, 0, width, height);
   if (picture.black) return canvas;
-  const preview = episode.previews[picture.page];
+  const preview = episode.sheets.find((sheet) => sheet.index === picture.page);
   const image = await storedImage(episode.prefix, picture.file ?? preview?.file);
   if (!image) return null;
   if (picture.file) {
     pen.drawImage(image, 0, 0, width, height);
     return canvas;
   }
-  const from = within(picture.box, [0, 0, ...preview.page_size], image.naturalWidth, image.naturalHeight);
+  const from = within(picture.box, [0, 0, ...preview.size], image.naturalWidth, image.naturalHeight);
   pen.drawImage(image, ...from, ...within(picture.box, picture.frame, width, height));
   return canvas;
 }

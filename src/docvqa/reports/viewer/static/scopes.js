@@ -1,21 +1,31 @@
 // What the list and the filters work on: one run, or the configurations of a sweep side by side.
 
 const FLIP = 0.5 - 1e-9;
+const PASS = 0.5;
 const MISSES = ["wrong", "partial", "failed"];
 const among = (...verdicts) => (trial) => verdicts.includes(trial.verdict);
 const mean = (values) => (values.length ? values.reduce((sum, value) => sum + value, 0) / values.length : null);
 const meanScore = (trials) => mean(trials.map((one) => one.score).filter((score) => score != null));
 
+const isUnmeasured = among("error", "unjudged");
+
+/** A question's trials in each configuration that is compared: all of them, or only the pair in the address. */
+function compared(question) {
+  const { cells = [] } = question.merged ?? question;
+  return cells.filter((_, position) => !route.only || [route.a, route.b].includes(sweep.columns[position].name));
+}
+
 /** How far apart the best and the worst configuration are on a question, among those that were measured on it. */
-function spread({ cells = [] }) {
-  const measured = cells.filter((trials) => !trials.some(among("error", "unjudged")));
+function spread(question) {
+  const measured = compared(question).filter((trials) => !trials.some(isUnmeasured));
   const scores = measured.map(meanScore).filter((score) => score != null);
   return scores.length > 1 ? Math.max(...scores) - Math.min(...scores) : 0;
 }
 
 function disagree(question) {
-  const answers = (question.cells ?? []).filter((trials) => trials.length).map((trials) => commonest(trials).toLowerCase());
-  return question.gold ? spread(question) > 1e-9 : new Set(answers).size > 1;
+  if (question.gold) return spread(question) > 1e-9;
+  const measured = compared(question).map((trials) => trials.filter((one) => !isUnmeasured(one)));
+  return new Set(measured.filter((trials) => trials.length).map((trials) => commonest(trials)?.toLowerCase())).size > 1;
 }
 
 function commonest(trials) {
@@ -35,20 +45,22 @@ const OUTCOMES = {
   failed: anyTrial("Failed", among("failed")),
   error: anyTrial("Errors", among("error")),
   unjudged: anyTrial("Unjudged", among("unjudged")),
+  pending: ["Not run", (question) => question.pending > 0],
+  disputed: anyTrial("Label differs", (trial) => trial.label != null && trial.score != null && trial.label !== trial.score >= PASS),
 };
 
 /** By the names of episodes. They are loaded after the first screen. */
 let reasons = {};
 
-/** The first trial that the filters are about, or else the first. */
-function telling(trials) {
+/** The first trial that the filters are about, and of those the one that won the vote. */
+function telling(own, vote) {
+  const trials = own.toSorted((a, b) => (b.trial === vote?.trial) - (a.trial === vote?.trial));
   const test = OUTCOMES[route.outcome]?.[2] ?? (() => true);
-  return trials.find((one) => test(one) && (!route.why || reasons[one.name] === route.why)) ?? trials.find(test) ?? trials[0];
+  return trials.find((one) => test(one) && (!route.why || reasons[one.name]?.reason === route.why)) ?? trials.find(test) ?? trials[0];
 }
 
 /** One run is taken as a sweep without configurations to compare. */
-function asSweep(listing) {
-  const sweep = listing.runs ? listing : { version: listing.version, runs: [{ ...listing, prefix: "" }] };
+function asSweep(sweep) {
   for (const run of sweep.runs) {
     for (const question of run.questions) {
       for (const one of question.trials) {
@@ -71,9 +83,11 @@ function merged({ columns, runs }) {
       if (!questions.has(key)) {
         const id = ids.has(own.id) ? `${own.id} (${column.name})` : own.id;
         ids.add(id);
-        questions.set(key, { ...own, id, trials: [], cells: columns.map(() => []) });
+        questions.set(key, { ...own, id, trials: [], pending: 0, vote: null, cells: columns.map(() => []) });
       }
-      const { trials, cells } = questions.get(key);
+      own.merged = questions.get(key);
+      own.merged.pending += own.pending;
+      const { trials, cells } = own.merged;
       for (const one of own.trials) {
         cells[position].push({ ...one, id: column.runs.length > 1 ? String(cells[position].length + 1) : one.id });
         trials.push(one);
@@ -83,10 +97,9 @@ function merged({ columns, runs }) {
   return [...questions.values()];
 }
 
-/** One mark for several trials. */
+/** One mark for several trials. What was not measured goes before the rest. */
 function overall(trials) {
   const verdicts = new Set(trials.map((one) => one.verdict));
   if (verdicts.size <= 1) return trials[0]?.verdict ?? "pending";
-  if (verdicts.has("unjudged")) return "unjudged";
-  return meanScore(trials) > 0 ? "partial" : verdicts.has("wrong") ? "wrong" : "error";
+  return trials.find(isUnmeasured)?.verdict ?? (meanScore(trials) > 0 ? "partial" : verdicts.has("wrong") ? "wrong" : "unscored");
 }

@@ -1,40 +1,6 @@
 // One page with the search drawn on it. Every position is a share of the page, so it holds at any size.
 
 const FEW_LOOKS = 8;
-const PROBING = new Set(["probe", "propose"]);
-
-/** Numbers the looks, and gathers what lies on each page. */
-function survey(episode, question) {
-  const looks = episode.events.filter((event) => event.kind === "look" && !PROBING.has(event.purpose));
-  looks.forEach((look, index) => (look.number = index + 1));
-  const candidates = episode.events.flatMap((event) => event.candidates ?? []);
-  const pages = Object.entries(episode.previews).map(([key, preview]) => {
-    const here = (things) => things.filter((thing) => thing.page === Number(key));
-    return {
-      index: Number(key), prefix: episode.prefix, file: preview.file, size: preview.page_size,
-      looks: here(looks), candidates: here(candidates), gold: here(question.evidence),
-      cited: here(episode.evidence), read: here(episode.read),
-    };
-  });
-  const first = pages.find((page) => page.index === episode.why_page)
-    ?? pages.find((page) => page.index === episode.evidence[0]?.page)
-    ?? pages.find((page) => page.gold.length && page.looks.length)
-    ?? pages.find((page) => page.looks.includes(looks.at(-1))) ?? pages[0];
-  return { looks, pages, first };
-}
-
-/** As people count pages: from 1, and in its own file if the document has several. */
-function pageName(episode, index) {
-  const [file, page] = episode.in_files[index] ?? [];
-  return file ? `${file}, page ${page}` : `page ${index + 1}`;
-}
-
-/** The pages of a contact sheet, such as 1–4, 9. */
-function pageRanges(indexes) {
-  const starts = indexes.filter((index) => !indexes.includes(index - 1));
-  const end = (index) => (indexes.includes(index + 1) ? end(index + 1) : index);
-  return starts.map((start) => (end(start) > start ? `${start + 1}–${end(start) + 1}` : start + 1)).join(", ");
-}
 
 function placed(node, [x1, y1, x2, y2], [width, height]) {
   Object.assign(node.style, {
@@ -43,7 +9,7 @@ function placed(node, [x1, y1, x2, y2], [width, height]) {
   return node;
 }
 
-function sheetNode(page) {
+function sheetNode(episode, page) {
   const whole = [0, 0, ...page.size];
   const sheet = h(page.looks.length > FEW_LOOKS ? ".sheet.busy" : ".sheet");
   const draw = (node, box) => sheet.appendChild(placed(node, box ?? whole, page.size));
@@ -53,9 +19,9 @@ function sheetNode(page) {
     draw(h(".candidate"), box).style.setProperty("--rank", ((score ?? 0) - worst) / (best - worst) || 0);
   }
   sheet.append(pathNode(page));
-  for (const place of page.read) draw(h(".read"), place.box);
-  for (const place of page.cited) draw(h(".cited", h("span", "its answer")), place.box);
-  for (const place of page.gold) draw(h(".gold", h("span", place.box ? "gold" : "gold page")), place.box);
+  for (const box of page.read) draw(h(".read"), box);
+  for (const box of page.cited) draw(h(".cited", h("span", "its answer")), box);
+  for (const box of page.gold) draw(h(".gold", h("span", box ? "gold" : "gold page")), box);
   // Small boxes go on top, and the numbers of boxes that share a corner go side by side.
   const corners = new Map();
   for (const look of page.looks.toSorted((a, b) => area(b.box) - area(a.box))) {
@@ -66,7 +32,7 @@ function sheetNode(page) {
     corners.set(corner, (corners.get(corner) ?? 0) + 1);
   }
   return whenSeen(sheet, async () => {
-    const image = await storedImage(page.prefix, page.file);
+    const image = await (page.file ? storedImage(episode.prefix, page.file) : episode.exact && (page.drawn ??= remade(episode, page.picture)));
     sheet.prepend(image ? image.cloneNode() : h("span.absent", "No preview stored"));
   });
 }
@@ -80,8 +46,8 @@ function pathNode(page) {
   return svg;
 }
 
-function miniature(page) {
-  const sheet = sheetNode(page);
+function miniature(episode, page) {
+  const sheet = sheetNode(episode, page);
   sheet.style.setProperty("--aspect", page.size[0] / page.size[1]);
   return h(".miniature", sheet);
 }

@@ -2,98 +2,119 @@
 
 const STAGE_MARGIN = 24;
 const LARGEST_SCALE = 4;
+const ZOOM_STEP = 1.5;
+
+const noPage = (episode) => (episode.sheets.length ? "No preview stored." : "No page was looked at or read.");
 
 class Stage {
-  constructor({ pages, first }, episode, onLook, onPage) {
-    Object.assign(this, { pages, episode, onPage, first });
+  constructor(episode, onLook, onPage) {
+    const pages = episode.sheets.filter((page) => page.file || episode.exact);
+    Object.assign(this, { pages, episode, onPage });
     this.viewport = h(".viewport");
-    this.caption = h("span.caption");
-    this.thumbs = pages.map((page) =>
-      h("button.thumb", { onclick: () => onPage(page.index + 1), title: pageName(episode, page.index) },
-        miniature(page), h("span", page.index + 1)));
-    const has = (kind) => pages.some((page) => page[kind].length);
-    const key = (kind, label) => has(kind) && h(`span.key.of-${kind}`, label);
-    this.node = h("section.stage",
-      this.viewport,
-      pages.length > 1 && h(".strip", this.thumbs),
-      h(".stage-bar", this.caption, key("looks", "look"), key("candidates", "candidate"), key("gold", "gold"),
-        key("read", "text read"), key("cited", episode.evidence_source === "cited" ? "cited" : "source of its answer"),
-        h("button.quiet", { onclick: () => this.zoom(), title: "Zoom to the look, and back (z)" }, "Zoom"),
-        h("button.quiet", { onclick: () => this.toggleBoxes(), title: "Hide or show the boxes (b)" }, "Boxes")));
-    if (!first) {
-      fill(this.viewport, h("p.empty", "No page was looked at."));
+    this.caption = h("p.caption");
+    this.thumbs = new Map(pages.map((page) => [page,
+      h("button.thumb", { onclick: () => onPage(page.id), title: page.name, "aria-label": page.name },
+        miniature(episode, page), h("span", page.label))]));
+    const file = ([name, own]) => h(".file", h(".thumbs", own.map((page) => this.thumbs.get(page))), name && h("span.name", { title: name }, name));
+    this.strip = h(".strip", [...Map.groupBy(pages, (page) => page.group)].map(file));
+    const key = (kind, label) => episode.sheets.some((page) => page[kind].length) && h(`span.key.of-${kind}`, label);
+    const button = (label, title, onclick) => h("button.quiet", { onclick, title, "aria-label": title }, label);
+    this.node = h("section.stage", this.viewport);
+    if (episode.sheets.length === 0) {
+      fill(this.viewport, h("p.empty", noPage(episode)));
       return;
     }
-    this.show(first);
+    fill(this.node, this.viewport, pages.length > 1 && this.strip,
+      h(".stage-bar", this.caption, h(".controls",
+        key("looks", "look"), key("candidates", "candidate"), key("gold", "gold"), key("read", "text read"), key("cited", "its answer"),
+        button("−", "Zoom out (-)", () => this.zoomBy(1 / ZOOM_STEP)),
+        button("+", "Zoom in (+)", () => this.zoomBy(ZOOM_STEP)),
+        button("Zoom", "Zoom to the look, and back (z)", () => this.zoom()),
+        button("Boxes", "Hide or show the boxes (b)", () => this.toggleBoxes()))));
     this.listen(onLook);
-    new ResizeObserver(() => this.frame(this.framed)).observe(this.viewport);
+    new ResizeObserver(() => {
+      this.frame(this.framed);
+      this.reveal();
+    }).observe(this.viewport);
   }
 
-  show(page) {
-    if (!page || page === this.page) return;
-    this.page = page;
-    this.sheet = sheetNode(page);
+  /** Shows a page, and lights up the `spot` if it lies there. */
+  show(page, spot) {
+    if (!page) return;
+    const own = spot?.sheet === page.id ? spot : null;
+    if (page !== this.page) this.turnTo(page);
+    else if (own === this.spot) return;
+    this.spot = own;
+    this.sheet.querySelector(".spot")?.remove();
+    this.sheet.classList.toggle("spotlit", Boolean(own));
+    if (own) this.sheet.append(h(".spot", placed(h("div"), own.box, page.size)));
+    if (own && this.framed) this.frame(own.box);
+    else this.magnify();
+  }
+
+  turnTo(page) {
+    Object.assign(this, { page, spot: null, sheet: sheetNode(this.episode, page) });
     fill(this.viewport, this.sheet);
-    this.thumbs.forEach((thumb, index) => thumb.setAttribute("aria-current", this.pages[index] === page));
-    this.thumbs[this.pages.indexOf(page)].scrollIntoView({ block: "nearest", inline: "nearest" });
-    const { episode } = this;
-    const place = episode.in_files[page.index] ? pageName(episode, page.index) : `Page ${page.index + 1} of ${episode.page_count}`;
-    fill(this.caption, dotted(episode.page_count > 1 && dotted(place, `pages[${page.index}]`), `${page.size.join(" × ")} px`));
+    for (const [its, thumb] of this.thumbs) thumb.setAttribute("aria-current", its === page);
+    const { page_count: total } = this.episode;
+    const isNumbered = page.index != null && !page.group;
+    const name = page.group ? page.name : page.name[0].toUpperCase() + page.name.slice(1);
+    const place = isNumbered ? total > 1 && [`${name} of ${number(total)}`, page.code] : [name, page.code];
+    fill(this.caption, dotted(...(place || []), `${page.size.join("\u00a0×\u00a0")}\u00a0px`));
     this.frame(null);
+    this.reveal();
+  }
+
+  /** Scrolls the strip, and nothing around it, to the page. */
+  reveal() {
+    const [thumb, strip] = [this.thumbs.get(this.page), this.strip].map((node) => node?.getBoundingClientRect());
+    if (thumb && (thumb.left < strip.left || thumb.right > strip.right)) {
+      this.strip.scrollLeft += thumb.left - strip.left - (strip.width - thumb.width) / 2;
+    }
   }
 
   turnPage(by) {
     const page = this.pages[this.pages.indexOf(this.page) + by];
-    if (page) this.onPage(page.index + 1);
-  }
-
-  /** Lights up a place: anything with a page and a box. */
-  select(place) {
-    const page = this.pages.find((one) => one.index === place?.page);
-    this.show(page);
-    this.place = page && place;
-    this.sheet?.querySelector(".spot")?.remove();
-    this.sheet?.classList.toggle("spotlit", Boolean(page));
-    if (page) this.sheet.append(h(".spot", placed(h("div"), place.box, page.size)));
-    if (page && this.framed) this.frame(place.box);
-    else this.magnify();
+    if (page) this.onPage(page.id);
   }
 
   /** The selected box, or else the one that matters most. */
   get focus() {
-    return (this.place?.page === this.page.index ? this.place
-      : this.page.cited.find((one) => one.box) ?? this.page.looks.at(-1) ?? this.page.gold[0])?.box;
+    const { cited, looks, gold } = this.page;
+    return this.spot?.box ?? cited.find(Boolean) ?? looks.at(-1)?.box ?? gold.find(Boolean);
   }
 
   magnify() {
     this.loupe?.remove();
     // Unasked, it would hide too much of a long search.
-    const wanted = this.scale && !this.framed && !this.moved && (this.place || this.page.looks.length <= 3);
+    const wanted = this.scale && !this.framed && !this.moved && (this.spot || this.page.looks.length <= 3);
     this.loupe = wanted && this.focus ? loupeNode(this, this.focus) : null;
     if (this.loupe) this.viewport.append(this.loupe);
   }
 
   zoom() {
-    if (!this.page) return;
-    this.frame(this.framed || this.moved ? null : this.focus);
+    if (this.page) this.frame(this.framed || this.moved ? null : this.focus ?? [0, 0, ...this.page.size]);
   }
 
   toggleBoxes() {
     this.node.classList.toggle("bare");
   }
 
-  /** Fits a box and some of its surroundings, or the whole page. */
+  /** Fits the whole page, or enlarges it to a box and some of its surroundings. A large box shows its top. */
   frame(box) {
     const { clientWidth, clientHeight } = this.viewport;
-    if (!clientWidth) return;
-    const fit = (width, height) =>
-      Math.min((clientWidth - 2 * STAGE_MARGIN) / width, (clientHeight - 2 * STAGE_MARGIN) / height);
+    if (!clientWidth || !this.page) return;
+    const [across, down] = [clientWidth - 2 * STAGE_MARGIN, clientHeight - 2 * STAGE_MARGIN];
+    const fit = (width, height) => Math.min(across / width, down / height);
     const [x1, y1, x2, y2] = box ?? [0, 0, ...this.page.size];
     this.least = fit(...this.page.size);
-    const scale = Math.max(this.least, box ? Math.min(fit(x2 - x1, y2 - y1) / 1.6, LARGEST_SCALE / 2) : 0);
+    const around = Math.min(fit(x2 - x1, y2 - y1) / 1.6, LARGEST_SCALE / 2);
+    const wide = Math.max(ZOOM_STEP * this.least, Math.min(across / (x2 - x1), LARGEST_SCALE / 2));
+    const scale = !box ? this.least : around > 1.2 * this.least ? around : wide;
     this.sheet.classList.toggle("gliding", Boolean(box || this.framed || this.moved));
     Object.assign(this, { framed: box, moved: false });
-    this.move(clientWidth / 2 - ((x1 + x2) / 2) * scale, clientHeight / 2 - ((y1 + y2) / 2) * scale, scale);
+    const top = Math.max(clientHeight / 2 - ((y1 + y2) / 2) * scale, STAGE_MARGIN - y1 * scale);
+    this.move(clientWidth / 2 - ((x1 + x2) / 2) * scale, top, scale);
   }
 
   move(x, y, scale) {
@@ -108,25 +129,34 @@ class Stage {
     this.move(x, y, scale);
   }
 
+  pan(across, down) {
+    if (this.page) this.moveByHand(this.x + across, this.y + down, this.scale);
+  }
+
+  /** The point `x`, `y` of the viewport stays where it is. */
+  zoomBy(factor, x = this.viewport.clientWidth / 2, y = this.viewport.clientHeight / 2) {
+    if (!this.page) return;
+    const scale = Math.min(this.scale * factor, LARGEST_SCALE * Math.max(1, this.least));
+    if (scale <= this.least * 1.001) this.frame(null);
+    else this.moveByHand(x - ((x - this.x) * scale) / this.scale, y - ((y - this.y) * scale) / this.scale, scale);
+  }
+
   listen(onLook) {
     const { viewport } = this;
     let dragged = 0;
     viewport.addEventListener("wheel", (event) => {
       event.preventDefault();
-      const scale = Math.min(this.scale * Math.exp(-event.deltaY / 400), Math.max(LARGEST_SCALE, this.least));
-      if (scale <= this.least) return this.frame(null);
       const corner = viewport.getBoundingClientRect();
-      const [x, y, factor] = [event.clientX - corner.x, event.clientY - corner.y, scale / this.scale];
-      this.moveByHand(x - (x - this.x) * factor, y - (y - this.y) * factor, scale);
+      this.zoomBy(Math.exp(-event.deltaY / 400), event.clientX - corner.x, event.clientY - corner.y);
     }, { passive: false });
     viewport.addEventListener("pointerdown", () => (dragged = 0));
     viewport.addEventListener("pointermove", ({ buttons, movementX, movementY }) => {
       if (buttons !== 1) return;
       dragged += Math.hypot(movementX, movementY);
-      if (dragged > 4) this.moveByHand(this.x + movementX, this.y + movementY, this.scale);
+      if (dragged > 4) this.pan(movementX, movementY);
     });
     viewport.addEventListener("click", ({ target }) => {
-      if (dragged <= 4) onLook(Number(target.closest(".box")?.dataset.look) || null);
+      if (dragged <= 4) onLook(target.closest(".box")?.dataset.look);
     });
     viewport.addEventListener("dblclick", () => this.zoom());
   }

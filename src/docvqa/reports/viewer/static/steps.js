@@ -1,27 +1,8 @@
-// An episode's events, turn by turn. A child agent sits inside the turn that started it.
+// An episode's tree. Attempts, tasks, examiners and outside programs are all drawn as nodes.
 
 const LONG_TEXT = 900;
-
-function agentTree(events) {
-  const agents = new Map([["", { name: "", turns: new Map() }]]);
-  const turnOf = (agent, turn) => {
-    if (!agent.turns.has(turn)) agent.turns.set(turn, []);
-    agent.turn = turn;
-    return agent.turns.get(turn);
-  };
-  const agentAt = (path) => {
-    if (!agents.has(path)) {
-      const names = path.split("/");
-      const child = { kind: "agent", name: names.pop(), turns: new Map() };
-      const parent = agentAt(names.join("/"));
-      turnOf(parent, parent.turn ?? 0).push(child);
-      agents.set(path, child);
-    }
-    return agents.get(path);
-  };
-  for (const event of events) turnOf(agentAt(event.agent), event.turn).push(event);
-  return agents.get("");
-}
+const FEW_READS = 5;
+const FEW_PAGES = 4;
 
 function longText(spec, text) {
   if (!text.trim()) return null;
@@ -40,35 +21,48 @@ function prose({ raw, reasoning, code }) {
 }
 
 class Steps {
-  constructor(episode, onLook, onPlace) {
-    Object.assign(this, { episode, onLook, onPlace });
+  constructor(episode, onLook) {
+    Object.assign(this, { episode, onLook });
   }
 
-  turns(agent) {
-    return [...agent.turns].map(([turn, events]) => {
-      const calls = events.filter((event) => event.kind === "call");
-      const probes = events.filter((event) => event.kind === "look" && !event.number);
-      const tokens = calls.reduce((sum, call) => sum + call.tokens, 0);
-      const spent = calls.length > 0 && dotted(count(calls.length, "call"), `${brief(tokens)} tokens`);
-      const shown = events.filter((event) => event.kind !== "call" && (event.kind !== "look" || event.number));
-      const titled = turn > 0 || calls.length > 0;
-      const last = this.episode.last_call && !agent.name && turn === this.episode.turns;
-      return h(`section.turn${titled ? "" : ".opening"}`,
-        titled && h("header", h("h3", last ? "Last call" : turn ? `Turn ${turn}` : "Search"), h("span", spent)),
-        shown.map((event) => this[event.kind]?.(event)),
-        probes.length > 0 && disclosure(count(probes.length, "probe"), () => probes.map((p) => this.look(p))));
-    });
+  root(tree) {
+    return tree.name ? this.node(tree) : this.body(tree);
   }
 
-  agent(child) {
-    const events = [...child.turns.values()].flat();
-    const last = (kind) => events.findLast((event) => event.kind === kind);
-    // Older records do not say how a child ended, so its prompt and its last reply stand in.
-    const asked = last("prompt")?.messages.at(-1).parts.findLast((part) => typeof part === "string") ?? "";
-    const { task, result } = last("finish") ?? { task: asked.split(/^Question: /m).at(-1), result: last("step")?.raw };
-    return h("details.agent", { open: "" },
-      h("summary", "Agent ", h("b", child.name), task && h("p.task", task), result && h("p.result", result)),
-      this.turns(child));
+  body({ given, turns, children, decision }) {
+    const pages = () => given.map((text) => h("p.given", text));
+    return [
+      given.length > FEW_PAGES ? disclosure(`It was given ${count(given.length, "page")}`, pages) : pages(),
+      turns.map((turn) => this.turn(turn)),
+      children.map((child) => this.node(child, child.is_attempt && child.name === decision?.chosen)),
+      decision && h("p.decision", decision.reason),
+    ];
+  }
+
+  node(node, stands) {
+    const tag = (text) => text && h("span.tag", text);
+    return h("details.agent", { open: node.is_open ? "" : null },
+      h("summary",
+        h("b", node.name),
+        node.verdict && h("span.tag.scored", mark(node.verdict), VERDICTS[node.verdict]),
+        stands && h("span.tag.stands", "stands"),
+        tag(node.shown_as && `answer ${node.shown_as} to the arbiter`),
+        node.exhausted && h("span.tag.forced", `forced: out of ${node.exhausted}`),
+        node.task && h("p.task", node.task),
+        node.result && h("p.result", node.result),
+        node.problem && h("p.result.failure", node.problem),
+        h("p.spent", dotted(...node.spent))),
+      this.body(node));
+  }
+
+  turn({ title, spent, entries }) {
+    const { probe: probes = [], read: reads = [] } = Object.groupBy(entries, (entry) => entry.kind);
+    const tucked = reads.length > FEW_READS ? ["probe", "read"] : ["probe"];
+    return h(`section.turn${title ? "" : ".opening"}`,
+      title && h("header", h("h3", title), h("span", dotted(...spent))),
+      entries.map((entry) => !tucked.includes(entry.kind) && this[entry.kind](entry)),
+      probes.length > 0 && disclosure(count(probes.length, "probe"), () => probes.map((one) => this.look(one))),
+      tucked.includes("read") && disclosure(`Text read in ${count(reads.length, "place")}`, () => reads.map((one) => this.read(one))));
   }
 
   prompt({ messages, tools }) {
@@ -107,43 +101,43 @@ class Steps {
     return [h(`.observation${failed ? ".failed" : ""}`, output), restarted && h("p.notice", "The interpreter restarted.")];
   }
 
+  /** A card that selects its spot on the page. Its badge is for the keyboard. */
+  card(spec, { spot }, ...content) {
+    return h(`article.${spec}`, { "data-look": spot, onclick: () => this.onLook(spot) }, content);
+  }
+
   look(look) {
-    const picture = this.episode.pictures[look.picture];
-    const where = dotted(
-      look.purpose !== "look" && look.purpose,
-      look.page != null && this.episode.page_count > 1 && `${pageName(this.episode, look.page)} (pages[${look.page}])`,
-      look.box && `${extent(look.box)} at ${look.box.slice(0, 2).map(Math.round).join(", ")}`.replaceAll(" ", "\u00a0"),
-      picture.file && (picture.pages.length > 0 ? `contact sheet of pages ${pageRanges(picture.pages)}` : "edited"),
-      picture.black && "blacked out",
-    );
-    const choose = () => (look.number ? this.onLook(look.number) : this.onPlace(look));
-    return h(`article.look${look.query || look.reply ? "" : ".silent"}`, { "data-look": look.number, onclick: choose },
+    const isProbe = look.kind === "probe";
+    const isNamed = this.episode.page_count > 1 || this.episode.spots[look.spot].sheet !== "1";
+    const region = look.region.map((part) => part.replaceAll(" ", "\u00a0"));
+    const where = dotted(look.purpose, isNamed && look.where, ...region, this.episode.pictures[look.picture].black && "blacked out");
+    const badge = h("button.badge", { "aria-label": isProbe ? "Show this probe" : `Look ${look.spot}` }, isProbe ? "probe" : look.spot);
+    return this.card(`look${isProbe ? ".probe" : ""}${look.query || look.reply ? "" : ".silent"}`, look,
       pictureNode(this.episode, look.picture),
       h(".said",
-        h("header", look.number && h("button.badge", { "aria-label": `Look ${look.number}` }, look.number), h("span", where)),
+        h("header", badge, h("span", where)),
         longText("p.query", look.query),
         look.reasoning && disclosure("Reasoning", () => longText("p.reasoning", look.reasoning)),
+        look.fault && h("p.notice", look.fault),
         longText("p.reply", look.reply)));
   }
 
-  refinement({ policy, page, proposed, candidates, chosen }) {
-    const is = (candidate, box) => candidate.page === page && String(candidate.box) === String(box);
-    const row = (candidate) =>
-      h(`button.tried${is(candidate, chosen) ? ".chosen" : ""}`, { onclick: () => this.onPlace(candidate) },
-        this.locator(candidate),
-        h("span", dotted(candidate.page !== page && pageName(this.episode, candidate.page), extent(candidate.box))),
-        meter(candidate.score),
-        h("b", candidate.score?.toFixed(2) ?? "none"),
-        h("span", is(candidate, chosen) ? "chosen" : is(candidate, proposed) && "proposed"));
-    return h(".refinement",
-      h("h4", `${policy} · ${count(candidates.length, "candidate")}`),
-      candidates.toSorted((a, b) => is(b, chosen) - is(a, chosen)).map(row),
-      !candidates.some((candidate) => candidate.score != null) && h("p.notice", "No score, so the proposal stands."));
+  read(read) {
+    const kind = read.is_table ? "table" : "text";
+    return this.card("passage.said", read,
+      h("header", h("button.badge", { "aria-label": `Show the ${kind} of ${read.where}` }, kind), h("span", read.where)),
+      h("p.quote", read.text));
   }
 
-  locator({ page, box }) {
-    const size = this.episode.previews[page]?.page_size;
-    return h("span.locator", size && placed(h("span"), box, size));
+  refinement({ policy, candidates }) {
+    const row = ({ spot, where, box, size, score, part }) =>
+      h(`button.tried${part === "chosen" ? ".chosen" : ""}`, { "data-look": spot, onclick: () => this.onLook(spot) },
+        h("span.locator", size && placed(h("span"), box, size)),
+        h("span", dotted(...where)), meter(score), h("b", score?.toFixed(2) ?? "none"), h("span", part));
+    return h(".refinement",
+      h("h4", `${policy} · ${count(candidates.length, "candidate")}`),
+      candidates.map(row),
+      !candidates.some((candidate) => candidate.score != null) && h("p.notice", "No score, so the proposal stands."));
   }
 
   reset({ summary }) {
