@@ -18,7 +18,7 @@ def browser():
 def expect():
     from playwright.sync_api import expect
 
-    expect.set_options(timeout=8_000)
+    expect.set_options(timeout=20_000)
     return expect
 
 

@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from docvqa.core.events import Look
+from tests.viewer.samples import address_of
 from tests.viewer.screen import page_pixels
 
 pytestmark = [pytest.mark.real, pytest.mark.own_processes]
@@ -41,8 +42,10 @@ def test_the_box_of_a_real_look_lies_on_the_pixels_that_the_model_got(browser, e
     assert page_pixels(page, ".box.selected", look.picture.page_size[0]) == look.box
     drawn = page.locator(".viewport > .sheet .box.selected").bounding_box()
     page.keyboard.press("b")
-    with Image.open(record.files[look.page]) as original:
-        sent = original.crop(look.box.rounded())
+    server = address_of(lab.start("view", run.path))
+    picture = page.request.get(server.replace("?", f"episodes/{result.item.id}/1/pictures/0?"))
+    assert picture.headers["as-sent"] == "same"
+    sent = Image.open(io.BytesIO(picture.body()))
 
     def on_screen(shift):
         return Image.open(io.BytesIO(page.screenshot(clip=drawn | {"y": drawn["y"] + shift})))

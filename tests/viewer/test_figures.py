@@ -191,7 +191,11 @@ def compared(lab):
 @both_ways
 def test_an_imported_row_stands_beside_ours_under_each_ones_protocol(show, expect, use, once):
     page = show(*(runs := once(compared)))
-    titles = [title for title in printed(*(run.path for run in runs))[0] if not title.startswith("By ")]
+    titles = [
+        title
+        for title in printed(*(run.path for run in runs))[0]
+        if title.startswith(("Scores", "Agreement"))
+    ]
     assert "under first-20 with data.max_pages=50" in titles[0] and len(titles) == 3
     expect(page.locator(".panel h3")).to_have_text([*titles, "Questions by runs"])
     theirs = page.locator(".runs tr", has_text="Their model")

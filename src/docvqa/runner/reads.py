@@ -14,7 +14,7 @@ from docvqa.text import OpenText
 async def text_read(
     text: OpenText, events: Sequence[Event], answer: str | None
 ) -> tuple[list[Evidence], dict[int, list[Read]]]:
-    """Returns the place of each block that was quoted, and the pages that each event quoted, by its position."""
+    """Returns the place of each quoted block, and the pages that each event quoted, by its position."""
     # An agent's first message holds at most a map, whereas a one-call solver's holds its search hits.
     told = [
         (n, e)
