@@ -47,8 +47,11 @@ def test_the_box_of_a_real_look_lies_on_the_pixels_that_the_model_got(browser, e
     assert picture.headers["as-sent"] == "same"
     sent = Image.open(io.BytesIO(picture.body()))
 
-    def on_screen(shift):
-        return Image.open(io.BytesIO(page.screenshot(clip=drawn | {"y": drawn["y"] + shift})))
+    def likeness_at(across, down):
+        clip = drawn | {"x": drawn["x"] + across, "y": drawn["y"] + down}
+        return likeness(Image.open(io.BytesIO(page.screenshot(clip=clip))), sent)
 
-    assert likeness(on_screen(0), sent) > 0.9 > likeness(on_screen(drawn["height"] / 8), sent)
+    # The screen has only the page's preview, which is less sharp.
+    beside = [likeness_at(*shift) for shift in ((-5, 0), (5, 0), (0, -5), (0, 5))]
+    assert likeness_at(0, 0) > max(0.8, *beside)
     page.close()
