@@ -75,6 +75,23 @@ def test_a_changed_or_missing_document_is_not_passed_off_as_the_original(lab):
     assert b"not on this machine" in fetched(lab.saved(), *paths)[0][1]
 
 
+def test_of_a_collection_only_the_file_that_was_looked_at_matters(lab):
+    (folder := lab.folder / "files").mkdir()
+    write_pdf(folder / "a.pdf", "one", "two")
+    write_pdf(folder / "b.pdf", "three", "four")
+    lab.questions({"id": "q", "question": "Colour?", "answer": "red", "document": "files"})
+    lab.run(
+        respond=agent(code("print(batch_look(pages[3].crop((0, 0, 300, 400)), 'Colour?'))"), submit_output)
+    )
+    (folder / "a.pdf").unlink()
+    (_, episode), (_, picture) = fetched(lab.saved(), *(paths := ("episodes/q/1", "episodes/q/1/pictures/0")))
+    assert b'"exact":true' in episode
+    assert Image.open(io.BytesIO(picture)).tobytes() == lab.sent_to(EYES)[0].images[0].tobytes()
+    write_pdf(folder / "b.pdf", "three", "five")
+    (_, episode), (status, _) = fetched(lab.saved(), *paths)
+    assert b"has changed" in episode and status == 409
+
+
 @pytest.mark.parametrize(
     ("host", "status"), [("localhost:9", 200), ("site.invalid", 403), ("127.0.0.1.site.invalid:80", 403)]
 )

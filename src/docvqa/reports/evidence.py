@@ -8,6 +8,7 @@ from docvqa.core.events import Look, Purpose, Read
 from docvqa.core.geometry import Box
 from docvqa.core.questions import Evidence
 from docvqa.core.views import source_view
+from docvqa.scoring.base import is_abstention
 from docvqa.storage import Record
 
 Source = Literal["cited", "look", "text", "sheet"]
@@ -20,9 +21,9 @@ SOURCES: dict[Source, str] = {
 }
 # Any reply or paragraph may hold these, whatever it is about.
 _COMMON = re.compile(
-    r"[a-z]?|yes|no|not|none|nothing|never|true|false|both|neither|all|any|some|other|same|the|an|and|or|it|is"
-    r"|n/a|unknown|unclear|unanswerable|no answer"
-    r"|not (answerable|found|available|applicable|stated|mentioned)"
+    r"[a-z]|yes|no|not|none|nothing|never|true|false|both|neither|all|any|some|other|same|the|an|and|or|it|is"
+    r"|n/a|unclear|no answer"
+    r"|not (found|available|applicable|stated|mentioned)"
 )
 _EXCERPT = 300
 
@@ -57,7 +58,7 @@ def holds(text: str, answer: str | None) -> bool:
     No text is said to hold an answer that is only a common word, such as "No".
     """
     value = _plain(answer or "")
-    if _COMMON.fullmatch(value.strip(".!")) or value not in (text := _plain(text)):
+    if value not in (text := _plain(text)) or is_abstention(value) or _COMMON.fullmatch(value.strip(".!")):
         return False
     return bool(re.search(rf"(?<![a-z0-9])(?<!\d\.){re.escape(value)}(?![a-z0-9]|\.\d)", text))
 

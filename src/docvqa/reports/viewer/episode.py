@@ -173,7 +173,7 @@ class EpisodeView:
             yield f"{record.looks:,} by its budget's count"
         if total.calls:
             yield pluralise(total.tokens, "token")
-        if total.cost is not None:
+        if total.cost:
             yield dollars(total.cost, all_priced(record.usage.values()))
         yield f"{record.seconds:,.1f} s"
 

@@ -33,10 +33,11 @@ function matrix({ questions, summary }) {
   const shown = questions.slice(0, Math.max(1, Math.min(MOST_QUESTIONS, Math.floor(MOST_CELLS / summary.trials))));
   const column = (question, position) => {
     const verdicts = new Map(question.trials.map((one) => [one.trial, one.verdict]));
+    const link = address(opening(question));
     const cell = (_, index) => {
       const verdict = verdicts.get(index + 1) ?? "pending";
       return h("a", {
-        href: address({ ...opening(question), trial: index + 1 }), tabindex: position || index ? -1 : 0,
+        href: `${link}&trial=${index + 1}`, tabindex: position || index ? -1 : 0,
         title: `${question.id}, trial ${index + 1}: ${VERDICTS[verdict]}`,
       }, h(`span.mark.${verdict}`));
     };
