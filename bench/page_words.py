@@ -36,8 +36,8 @@ class Comparison:
 
 
 def words(text: str) -> list[str]:
-    # pdftotext joins a word that is broken over two lines.
-    whole = re.sub(r"(?<=\w)-\n(?=\w)", "", unicodedata.normalize("NFKC", text))
+    # pdftotext gives no link's address, and joins a word that is broken over two lines.
+    whole = re.sub(r"\[link: [^]]*]|(?<=\w)-\n(?=\w)", "", unicodedata.normalize("NFKC", text))
     return re.findall(r"\w+(?:[.,]\d+)*", whole)
 
 
