@@ -14,7 +14,7 @@ from docvqa.core.solver import Feature, Use, roles_in
 from docvqa.pages import OpenDocument
 from docvqa.pages.files import require_unchanged
 from docvqa.text.cache import TextCache, page_name
-from docvqa.text.engines import PageText, TextEngine
+from docvqa.text.engines import PageText, TextEngine, TextLayer
 from docvqa.text.migration import Migration
 from docvqa.text.queue import PageQueue, Reading, Stage, UnreadablePage, Urgency
 from docvqa.util.caches import AsyncLruCache
@@ -51,7 +51,7 @@ class TextStore:
         self._migration = Migration(cache_dir, self.cache, self.identity)
         self.index_folder = cache_dir / _ROOT / f"bm25{suffix}"
         self.collections_folder = cache_dir / _ROOT / f"index{suffix}"
-        self.outlines_folder = cache_dir / _ROOT / "outlines"
+        self.outlines_folder = cache_dir / _ROOT / "outlines" / f"layer-{TextLayer.revision}"
         self.pages_at_once = engine.pages_at_once
         self.searches_pages = uses is None or Feature.PAGE_SEARCH in uses
         self.is_text_alone = uses is not None and not _sees_pixels(uses)

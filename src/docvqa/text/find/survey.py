@@ -14,7 +14,6 @@ from docvqa.core.geometry import Box
 from docvqa.pages import Block, OpenDocument
 from docvqa.pages.layout import Layer
 from docvqa.pages.own_cache import located
-from docvqa.text.engines import TextLayer
 from docvqa.text.find.outline import captions_of, headings_in, printed_numbers
 from docvqa.util.files import short_hash, write_atomic
 
@@ -38,7 +37,7 @@ async def survey(document: OpenDocument, folder: Path) -> Outline:
         return await outline_of(document, (), ())
     views = document.views[:_SURVEYED_PAGES]
     keys = [document.page_key(view.page) for view in views]
-    source = [_REVISION, TextLayer.revision, document.sources, len(document.views), keys]
+    source = [_REVISION, document.sources, len(document.views), keys]
     path, stored = located(folder / f"{short_hash(source)}.json"), TypeAdapter(Outline)
     with suppress(OSError, ValidationError):
         return stored.validate_json(path.read_bytes())
