@@ -34,9 +34,9 @@ def middle(costs):
     return ranked[len(ranked) // 2]
 
 
-def in_turns(runners, *arguments, runs=RUNS[FAST]):
+def in_turns(runners, *arguments, latency=FAST):
     """The middle run of each. In turns, so that a slow minute of the machine falls on all of them."""
-    turns = [{who: run(*arguments) for who, run in runners.items()} for _ in range(runs)]
+    turns = [{who: run(*arguments) for who, run in runners.items()} for _ in range(RUNS[latency])]
     return {who: middle(turn[who] for turn in turns) for who in runners}
 
 
@@ -55,7 +55,7 @@ def compare(name, latency, with_inspect):
     runners["docvqa"] = docvqa
     if with_inspect:
         runners["Inspect"] = contenders.inspect
-    costs = in_turns(runners, name, latency, runs=RUNS[latency])
+    costs = in_turns(runners, name, latency, latency=latency)
     floor, work = costs["Floor"], costs["Floor"].tally["work"]
     rounds = -(-work["reasoner_calls"] // script.TURNS // IN_FLIGHT)
     title = (
@@ -273,7 +273,9 @@ def main():
     parser = argparse.ArgumentParser("python -m bench.speed", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(known)}; by default all")
     parser.add_argument("--no-inspect", action="store_true", help="compare with the floor only")
+    parser.add_argument("--runs", type=int, default=RUNS[FAST], help="how often each contender runs")
     options = parser.parse_args()
+    RUNS[FAST] = options.runs
     if unknown := set(options.parts) - set(known):
         parser.error(f"no such part: {', '.join(sorted(unknown))}. There are: {', '.join(known)}.")
     parts = options.parts or known

@@ -41,7 +41,7 @@ def test_the_map_names_bookmarks_captions_and_printed_numbers(lab):
 
 def test_a_map_from_the_cache_is_the_same_and_needs_no_text_layer(lab, monkeypatch):
     surveyed = first_message(lab, *NAVIGATOR)
-    [kept] = lab.folder.glob("cache/text-v2/outlines/*")
+    [kept] = lab.folder.glob("cache/text-v2/outlines/*/*")
     kept.write_text("damaged")
     assert first_message(lab, *NAVIGATOR) == surveyed
     monkeypatch.setattr("docvqa.text.find.survey._layer", None)

@@ -1,5 +1,6 @@
 """The tree of an episode as the page draws it. Looks are numbered in the order in which they are shown."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -134,7 +135,7 @@ class Steps:
 
     def _look(self, look: Look, scope: _Scope) -> Json:
         picture, places = look.picture, self.places
-        if look.page is not None and look.box:
+        if look.page is not None and look.box and math.isfinite(sum(look.box)):
             view = source_view(picture)
             sheet, box = places.page(look.page, view.page_size if view else picture.size), look.box
             region = [f"{_extent(box.width, box.height)} at {round(box.x1)}, {round(box.y1)}"]
