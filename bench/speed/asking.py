@@ -7,7 +7,7 @@ from reportlab.pdfgen.canvas import Canvas
 
 from bench.speed.measure import measure, module
 from docvqa import Runtime
-from tests.support.lab import Lab, agent, code
+from tests.support.lab import REASONER, Lab, agent, code
 from tests.support.server import ScriptedServer
 
 PAGES, QUESTIONS = 72, 6
@@ -29,9 +29,8 @@ def report(folder):
 def first_call(folder, document, solver):
     """The seconds from starting `docvqa ask` to its first model call."""
     with ScriptedServer(agent(code("SUBMIT(1)"))) as server:
-        settings = [
-            one for one in Lab(folder, server).overrides() if one.startswith(("lm.", "vlm.", "cache", "out"))
-        ]
+        settings = [f"cache_dir='{folder}/cache'", f"output_dir='{folder}/runs'"]
+        settings += [f"lm.model=hosted_vllm/{REASONER}", f"lm.api_base={server.url}"]
         cost = measure(module("docvqa", "ask", document, "How many?", "--solver", solver, *settings))
         return server.requests[0].time - cost.started
 

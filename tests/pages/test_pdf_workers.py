@@ -1,6 +1,7 @@
 import asyncio
 import threading
 import time
+from functools import partial
 
 import psutil
 import pytest
@@ -104,6 +105,18 @@ def test_a_page_takes_one_thread_and_a_file_leaves_one():
     release.set()
     assert all(future.result(60) for future in futures)
     assert sorted(started) == [("a", 0), ("a", 0), ("a", 1), ("a", 3)]
+    queue.close()
+
+
+def test_a_file_has_a_turn_of_several_jobs_and_then_gives_way():
+    queue, release, started = FairQueue(2), threading.Event(), []
+    holding = [queue.submit(file, 0, lambda: release.wait(60)) for file in "xy"]
+    futures = [
+        queue.submit(file, page, partial(started.append, file)) for file in "abc" for page in range(40)
+    ]
+    release.set()
+    assert all(future.result(60) for future in holding) and not any(one.result(60) for one in futures)
+    assert "c" not in started[:8] and "c" in started[:60]
     queue.close()
 
 

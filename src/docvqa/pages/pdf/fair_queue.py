@@ -10,6 +10,8 @@ from typing import Any, NamedTuple, TypeVar
 T = TypeVar("T")
 
 _SLOW_SECONDS = 2
+# A worker keeps few files open, so a turn of one job would have it parse a file again for nearly each.
+_JOBS_A_TURN = 16
 
 
 class _Task(NamedTuple):
@@ -30,6 +32,7 @@ class FairQueue:
         self._threads, self._executor = threads, ThreadPoolExecutor(threads, "pages-pdf")
         self._waiting: dict[str, deque[_Task]] = {}
         self._running: list[_Task] = []
+        self._started = 0
         self._lock = threading.Lock()
         self._cores, self._last_start = threading.Semaphore(threads - 1), 0.0
 
@@ -50,10 +53,13 @@ class FairQueue:
 
     def _start_some(self) -> None:
         while len(self._running) < self._threads and (task := self._next()):
-            tasks = self._waiting.pop(task.file)
+            tasks = self._waiting[task.file]
             tasks.remove(task)
-            if tasks:
-                self._waiting[task.file] = tasks
+            self._started += 1
+            if not tasks:
+                del self._waiting[task.file]
+            elif self._started % _JOBS_A_TURN == 0:
+                self._waiting[task.file] = self._waiting.pop(task.file)
             if task.future.set_running_or_notify_cancel():
                 self._executor.submit(self._run, task)
                 self._running.append(task)
