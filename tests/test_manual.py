@@ -65,6 +65,7 @@ def test_the_tutorials_commands(lab):
             printed += subprocess.check_output(["sh", "-ec", block], cwd=lab.folder, env=env, text=True)
 
     assert "A is better than B" in printed and "rvlm_small prompts=wider" in printed
+    assert "Answer: F763" in printed and "001-drawing.pdf, page 1" in printed
     runs = lab.folder / "output/runs/tutorial"
     scores = {run.name: json.loads((run / "summary.json").read_text())["score"] for run in runs.iterdir()}
     assert scores["repl"] > max(scores["whole-page"], scores["wider"])

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import docvqa
-from tests.support.lab import EYES, REASONER, agent, code, question_of, submit_output
+from tests.support.lab import EYES, REASONER, agent, code, question_of, submit_output, write_pdf
 from tests.support.server import Fail, in_turn
 
 LOOKS = (
@@ -28,6 +28,15 @@ def command(lab, settings, *arguments):
 
 def totals(request):
     return "It is $1,200." if request.images[0].getpixel((5, 5))[0] > 200 else "It is 11200 or 1200.5"
+
+
+def test_a_step_names_a_page_by_its_file(lab, settings):
+    (lab.folder / "scans").mkdir()
+    for name in "ab":
+        write_pdf(lab.folder / f"scans/{name}.pdf", name)
+    lab.server.respond = agent(code("batch_look(pages[1], 'Colour?')"), code("SUBMIT(1)"))
+    done = lab.command("ask", "scans", "Colour?", *(f"{key}={value}" for key, value in settings.items()))
+    assert "look at b.pdf, page 1" in done.stderr
 
 
 def test_the_steps_then_the_answer_with_the_looks_that_hold_it(lab, settings):

@@ -1,6 +1,7 @@
 """One question about one document, as a run of its own."""
 
 import secrets
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -39,7 +40,9 @@ def answer_of(report: RunReport, config: RunConfig) -> Asked:
     trials = [run.episodes.read(result.outcome.key) for result in run.results()]
     if all(trial.answer is None for trial in trials):
         cause = trials[0].error if trials else report.stop and report.stop.message
-        raise DocvqaError(f"There is no answer. {cause} The attempt is saved in {run.path}.")
+        raise DocvqaError(
+            f"There is no answer. {cause} To see the attempt: docvqa view {shlex.quote(str(run.path))}"
+        )
     asked = run_blocking(answer_from(trials, config.load_data().samples[0], scorer_of(run), config))
     caveats = tuple(dict.fromkeys([*asked.caveats, *as_sentences(report.summary.caveats)]))
     spent = report.summary.spent

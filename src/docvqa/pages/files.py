@@ -116,7 +116,7 @@ class FileDocument:
         fix = "" if self.office else " A new run takes Office files, unless data.office=false."
         fix += "" if self.text_files else " A new run takes text files, unless data.text_files=false."
         fix += "" if self.subfolders else " A new run takes subfolders, unless data.subfolders=false."
-        return f"These are no pages of {self.id}, and are skipped: {join_truncated(names, 200)}.{fix}"
+        return f"These files were not read as pages, and are skipped: {join_truncated(names, 200)}.{fix}"
 
     def _contents(self, path: Path) -> _Contents | None:
         """Lists a folder or a glob, unless it is as it was the last time. Returns None for a file."""

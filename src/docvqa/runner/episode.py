@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -12,7 +12,7 @@ from random import Random
 from docvqa.config.schema import RuntimeConfig
 from docvqa.core.budget import Ledger
 from docvqa.core.concurrency import gather_or_cancel
-from docvqa.core.documents import Hit, page_in_file
+from docvqa.core.documents import Hit, SourceFile, page_in_file
 from docvqa.core.episode import Episode
 from docvqa.core.errors import (
     ContextOverflow,
@@ -77,7 +77,9 @@ class EpisodeRunner:
         trial: int,
         on_event: Callable[[Event], None] = lambda event: None,
         cache_salt: str | None = None,
+        on_open: Callable[[Sequence[SourceFile]], None] = lambda files: None,
     ) -> None:
+        self._on_open = on_open
         self.services, self.sample, self.trial, self.on_event = services, sample, trial, on_event
         self.answer: Answer | None = None
         self.problem: SolverFailure | EpisodeError | None = None
@@ -128,6 +130,7 @@ class EpisodeRunner:
     async def _solve(self) -> Answer:
         services, config, sample = self.services, self.services.config, self.sample
         self._document = document = await services.pages.open(sample.document)
+        self._on_open(document.sources)
 
         async def retrieve(own: OpenText, query: str, k: int, among: Collection[int] | None) -> list[Hit]:
             search = Search(own, query, k, among, episode.question, sample.item.doc_id, episode.retrieve)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
+from docvqa.core.documents import SourceFile
 from docvqa.core.errors import (
     CostLimitReached,
     EndpointDown,
@@ -50,6 +51,9 @@ class RunHooks:
     """Is told of a run's progress, on the event loop."""
 
     def begin(self, done: Sequence[Result], pending: int) -> None: ...
+
+    def opened(self, files: Sequence[SourceFile]) -> None:
+        """An episode has opened its document, which has these files if it has several."""
 
     def event(self, spec: EpisodeSpec, event: Event) -> None: ...
 
@@ -131,8 +135,9 @@ class Scheduler:
 
     async def _run_spec(self, spec: EpisodeSpec) -> None:
         salt = self.writer.run.manifest.cache_salts.get(spec.sample.item.id)
+        runner = EpisodeRunner(self.services, *spec, partial(self._on_event, spec), salt, self.hooks.opened)
         try:
-            await self._run_episode(EpisodeRunner(self.services, *spec, partial(self._on_event, spec), salt))
+            await self._run_episode(runner)
         except CostLimitReached as error:
             # The other episodes end at their next call, unless they already have their answer.
             self.stopped = self.stopped or StopReason("cost", str(error))

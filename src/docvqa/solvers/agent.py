@@ -71,7 +71,10 @@ class Agent(Solver):
                 if correction := session.correction(step):
                     bad_replies += 1
                     if bad_replies == self.max_bad_replies:
-                        raise SolverFailure(f"{bad_replies} replies in a row could not be acted on.")
+                        raise SolverFailure(
+                            f"{bad_replies} replies in a row could not be acted on. A model that is too small "
+                            "to follow instructions needs worked examples, as in solver=rvlm_small."
+                        )
                     episode.record(Observation(messages=(user(episode.render(correction)),), failed=True))
                     continue
                 bad_replies = 0

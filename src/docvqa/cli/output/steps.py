@@ -1,6 +1,6 @@
 """An episode's steps, printed as they happen."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from rich.console import Console
@@ -8,6 +8,7 @@ from rich.padding import Padding
 from rich.syntax import Syntax
 
 from docvqa.cli.output import one_line, printable
+from docvqa.core.documents import SourceFile, page_in_file
 from docvqa.core.events import Event, Look, Observation, Step
 from docvqa.runner.ask import Place
 from docvqa.runner.resume import EpisodeSpec
@@ -29,12 +30,17 @@ class LiveSteps(RunHooks):
     screen: Console
     redact: Callable[[str], str]
     trials: int
+    files: Sequence[SourceFile] = ()
+
+    def opened(self, files: Sequence[SourceFile]) -> None:
+        self.files = files
 
     def event(self, spec: EpisodeSpec, event: Event) -> None:
         if spec.trial != 1:
             return
         if isinstance(event, Look) and not event.is_crop_search and event.page is not None:
-            place = place_text(Place(event.page + 1, event.box and event.box.rounded(), "look"))
+            in_file = page_in_file(self.files, event.page) or (None, None)
+            place = place_text(Place(event.page + 1, event.box and event.box.rounded(), "look", *in_file))
             said = f": {self._line(event.query)} → {self._line(event.reply)}" if event.reply else ""
             self._say(f"{event.purpose} at {place}{said}", "cyan")
         elif isinstance(event, Step) and not event.agent:
