@@ -72,8 +72,8 @@ class Agent(Solver):
                     bad_replies += 1
                     if bad_replies == self.max_bad_replies:
                         raise SolverFailure(
-                            f"{bad_replies} replies in a row could not be acted on. A model that is too small "
-                            "to follow instructions needs worked examples, as in solver=rvlm_small."
+                            f"{bad_replies} replies in a row could not be acted on. A model that is too "
+                            "small to follow instructions needs worked examples, as in solver=rvlm_small."
                         )
                     episode.record(Observation(messages=(user(episode.render(correction)),), failed=True))
                     continue

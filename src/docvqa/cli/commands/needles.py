@@ -34,9 +34,8 @@ def needles(
         questions = write_needles(settings, folder)
     except OSError as error:
         raise SetupError(f"Cannot write to {folder}: {error.strerror or error}.") from error
-    print(
-        f"Wrote {pluralise(settings.count, 'question')}, each with its PDF, to {folder}. Add your lm= and vlm= to run them:"
-    )
+    print(f"Wrote {pluralise(settings.count, 'question')}, each with its PDF, to {folder}.")
+    print("To run them, add your lm= and vlm= to this command:")
     overrides = ["data=local", f"data.path={_for_hydra(str(questions))}", "data.scorer=exact"]
     print(shlex.join(["docvqa", "eval", *overrides]))
 
