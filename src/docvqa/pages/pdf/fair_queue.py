@@ -74,9 +74,7 @@ class FairQueue:
         return None
 
     def _run(self, task: _Task) -> None:
-        patience = max(0, self._last_start + _SLOW_SECONDS - time.monotonic())
-        if has_core := self._cores.acquire(timeout=patience):
-            self._last_start = time.monotonic()
+        has_core = self._wait_for_core()
         try:
             task.future.set_result(task.job())
         except Exception as error:
@@ -87,3 +85,11 @@ class FairQueue:
             with self._lock:
                 self._running.remove(task)
                 self._start_some()
+
+    def _wait_for_core(self) -> bool:
+        """Gives up only when no job has started for a while: a newer job may take a core that comes free."""
+        while not self._cores.acquire(timeout=max(0, self._last_start + _SLOW_SECONDS - time.monotonic())):
+            if time.monotonic() >= self._last_start + _SLOW_SECONDS:
+                return False
+        self._last_start = time.monotonic()
+        return True
