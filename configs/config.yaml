@@ -16,7 +16,7 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-run_id: ${now:%Y-%m-%d_%H-%M-%S}  # the same run_id resumes
+run_id: ${now:%Y-%m-%d_%H-%M-%S-%f}  # the same run_id resumes
 diagnostic: none  # none, text_only, no_tool, crop_black or oracle
 models: {}  # further models by name: +vlm@models.NAME=CONFIG or +lm@models.NAME=CONFIG
 protocol: null  # a named choice of which pages are shown and how answers are scored
@@ -79,7 +79,7 @@ hydra:
   run:
     dir: .
   sweep:
-    dir: ${docvqa.path:${hydra.runtime.cwd},${output_dir}}/.sweeps/${now:%Y-%m-%d_%H-%M-%S}
+    dir: ${docvqa.path:${hydra.runtime.cwd},${output_dir}}/.sweeps/${now:%Y-%m-%d_%H-%M-%S-%f}
     subdir: .
   callbacks:
     before_launch:

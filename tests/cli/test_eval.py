@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 import pytest
 
+from docvqa.config.compose import compose_config
 from docvqa.core.errors import SetupError
 from tests.support.datasets import write_docvqa2026
 from tests.support.lab import ROOT, answer_at_once, code, colour_of, quadrants, submit_output, turn_of
@@ -94,6 +95,15 @@ def test_a_sweep_gives_each_job_its_own_run_and_resumes(lab, evals):
         assert read(lab, f"sweep/solver={solver}/summary.json")["score_by_trial"] == {"1": 0.5, "2": 0.5}
     listed = lab.command("runs").stdout
     assert "sweep/solver=codeact_chat" in listed and "16/16" in listed and "50.0%" in listed
+
+
+def test_unnamed_runs_that_start_together_are_apart_and_a_sweeps_jobs_are_together(lab, evals):
+    names = [compose_config([])[0]["run_id"] for _ in range(4)]
+    assert names == sorted(set(names))
+    done = evals("--multirun solver=rvlm,codeact_chat data.limit=1")
+    assert done.returncode == 0, done.stderr
+    [sweep] = {path.parents[1] for path in lab.folder.rglob("summary.json")}
+    assert {path.name for path in sweep.glob("solver=*")} == {"solver=rvlm", "solver=codeact_chat"}
 
 
 def test_a_test_split_is_unscored_and_yields_a_complete_submission(lab, evals):
