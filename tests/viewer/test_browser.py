@@ -88,6 +88,23 @@ def test_keys_trials_and_themes(show, expect):
     expect(page.locator("body")).to_have_css("background-color", "rgb(23, 25, 29)")
 
 
+@pytest.mark.parametrize("form", ["served"], indirect=True)
+@pytest.mark.parametrize(("before", "after", "look"), [(1, [], "1"), (9, ["ArrowLeft"], "3")])
+def test_an_arrow_pressed_while_the_episode_loads_counts(show, expect, before, after, look):
+    page, held = show(), []
+    page.route("**/episodes/colour/1?*", lambda route: held.append(route))
+    with page.expect_request("**/episodes/colour/1?*"):
+        page.keyboard.press("j")
+    expect(page.locator(".stage .empty")).to_have_text("Loading…")
+    for _ in range(before):
+        page.keyboard.press("ArrowRight")
+    held[0].continue_()
+    page.wait_for_selector(".steps")
+    for key in after:
+        page.keyboard.press(key)
+    expect(page.locator(".look.selected")).to_have_attribute("data-look", look)
+
+
 def test_hostile_text_stays_text(show, expect):
     page = show()
     expect(page.locator("dd").last).to_have_text(HOSTILE)

@@ -16,9 +16,12 @@ function stepTrial(by) {
   if (next) go({ trial: next.id, look: null, page: null });
 }
 
+/** A key counts while the episode is still loading, when its number of looks is not yet known. */
 function stepLook(by) {
-  const look = (Number(route.look) || 0) + by;
-  if (look >= 0 && look <= views()[0]?.episode.looks) go({ look, page: null }, { replace: true });
+  const [{ trial, view }] = panes;
+  const now = Number(route.look) || 0;
+  const look = Math.max(0, Math.min(now + by, view?.episode.looks ?? Infinity));
+  if (trial && look !== now) go({ look, page: null }, { replace: true });
 }
 
 const KEYS = [
