@@ -105,7 +105,7 @@ def test_a_ready_episode_runs_in_the_slot_of_one_that_waits(lab):
 
 
 def test_every_wait_lends_its_slot_and_not_only_the_first_few(lab, monkeypatch):
-    monkeypatch.setattr("docvqa.text.document._SHORT_WAIT", 0.05)
+    monkeypatch.setattr("docvqa.text.loader._SHORT_WAIT", 0.05)
     names = [f"{kind}{n}" for n in range(6) for kind in ("scan", "typed")]
     for position, name in enumerate(names):
         # Larger files start first.

@@ -1,54 +1,45 @@
 """The text of an open document: its pages, its searches, its outline and its figures."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from docvqa.core.concurrency import gather_or_cancel, idling
+from docvqa.core.concurrency import gather_or_cancel
 from docvqa.core.documents import Figure, FileChoice, FileHit, Hit, Landmark, Outline, Table
 from docvqa.core.errors import PageError, ToolError
 from docvqa.core.views import Picture, View, place_among, source_view
 from docvqa.pages import Block, OpenDocument
 from docvqa.pages.layout import Layer
-from docvqa.text.collection import Indexing, IndexUpdate
 from docvqa.text.engines import PageText
-from docvqa.text.find.chunks import UNREADABLE, lines_in, without_placeholders
+from docvqa.text.find.chunks import lines_in, without_placeholders
 from docvqa.text.find.file_choice import chosen_files, one_file
 from docvqa.text.find.grep import matches
 from docvqa.text.find.in_tables import with_header, with_table
 from docvqa.text.find.quoted import quoted
 from docvqa.text.find.survey import outline_of, survey
 from docvqa.text.find.tables import Page, TableFinder
-from docvqa.text.migration import Migration
-from docvqa.text.queue import Reading, UnreadablePage, Urgency
+from docvqa.text.loader import TextLoader, Texts
+from docvqa.text.queue import UnreadablePage, Urgency
 from docvqa.text.store import TextStore
 from docvqa.util.files import short_hash
 from docvqa.util.groups import group_by
-from docvqa.util.strings import join_truncated, pluralise
 
 if TYPE_CHECKING:
-    from docvqa.text.find.collection_search import CollectionSearch
     from docvqa.text.find.page_search import PageIndex
     from docvqa.text.find.search import Index
 
 Found = TypeVar("Found", Hit, Figure, Table)
 
-Texts = Sequence[PageText | None] | Mapping[int, PageText | None]
 Retriever = Callable[["OpenText", str, int, Collection[int] | None], Awaitable[list[Hit]]]
 """Takes the arguments of `OpenText.by_words`, and returns what that does."""
 
-log = logging.getLogger(__name__)
-
-_SHORT_WAIT = 1
 # Left-hand and right-hand pages may each have their own banner.
 _NEARBY = (-4, -2, -1, 1, 2, 4)
-_PAGES_WORTH_A_NOTICE = 1000
 _ALL_HITS = 100_000
 
 
@@ -120,7 +111,7 @@ class OpenText:
     async def page_texts(self, pages: Sequence[int] | None = None) -> list[str]:
         views = [source_view(self._views[n]) for n in (range(len(self._views)) if pages is None else pages)]
         if pages is None and self.restriction is None:
-            texts: Texts = await self._read_whole()
+            texts: Texts = await self._loader.read_whole()
             self.handed_out.update(range(len(views)))
         else:
             texts = await self._read([view.page for view in views if view])
@@ -148,7 +139,7 @@ class OpenText:
         """Ranks by BM25 the pages that the views show of those files. They keep the document's numbers."""
         if self.document.is_collection:
             shown = None if self.restriction is None else self.pages_in(among)
-            hits = await asyncio.to_thread((await self._collection()).pages, query, k, among, shown)
+            hits = await asyncio.to_thread((await self._loader.collection()).pages, query, k, among, shown)
             return [hit for hit in hits if hit.page not in self.failures]
         if among is None and not self.document.sources:
             return await self._search(query, k, True)
@@ -184,9 +175,9 @@ class OpenText:
     async def grep(self, pattern: str, files: FileChoice = None, most: int | None = None) -> list[Hit]:
         among = self._among(files)
         if self.document.is_collection:
-            found = (await self._collection()).grep(pattern, among)
+            found = (await self._loader.collection()).grep(pattern, among)
         else:
-            blocks, pages = self._blocks(await self._read_whole()), self.pages_in(among)
+            blocks, pages = self._blocks(await self._loader.read_whole()), self.pages_in(among)
             found = await asyncio.to_thread(matches, pattern, blocks)
             found = (hit for hit in found if hit.page in pages)
         shown = (hit for hit in found if place_among(self._views, hit.page, hit.box))
@@ -198,7 +189,7 @@ class OpenText:
         if not document.sources:
             name = document.document.id if document.files[1:] else document.names[0].name
             return [FileHit(name, 0, len(self._views))]
-        ranked = await asyncio.to_thread((await self._collection()).files, query, self._among(None))
+        ranked = await asyncio.to_thread((await self._loader.collection()).files, query, self._among(None))
         found = []
         for file in list(ranked)[: max(0, k)]:
             (name, count), first = document.sources[file], document.starts[file]
@@ -214,7 +205,7 @@ class OpenText:
         make = partial(survey, document, self.store.outlines_folder)
         if file is not None and document.sources:
             position = one_file(file, document)
-            await self._migrated()
+            await self._loader.migrate()
             part, start = self.aside(position), document.starts[position]
             document, make = part.document, partial(OpenText._outline_of_text, part)
         else:
@@ -253,7 +244,7 @@ class OpenText:
             numbers: Sequence[int] = sorted(self.handed_out)
             texts = await asyncio.to_thread(self.store.cached, self.document, numbers)
         else:
-            numbers, texts = range(len(self.document.views)), (await self._reading()).texts
+            numbers, texts = range(len(self.document.views)), (await self._loader.reading()).texts
         pages = self._blocks(texts, numbers)
         found = await asyncio.to_thread(lambda: list(quoted(pages, told)))
         return [(numbers[n], block, positions) for n, block, positions in found]
@@ -269,7 +260,7 @@ class OpenText:
                 with suppress(PageError):
                     await self.outline()
             return
-        await self._migrated()
+        await self._loader.migrate()
         for file in range(len(self.document.files)):
             await self.store.fill(self.document.part(file), None, on_page)
 
@@ -280,9 +271,9 @@ class OpenText:
         async def read() -> None:
             with suppress(PageError):
                 if self.document.is_collection and self.store.searches_pages:
-                    await self._indexed()
+                    await self._loader.indexed()
                     return
-                reading = await self._reading()
+                reading = await self._loader.reading()
                 with self.store.queue.order(reading, reading.missing, Urgency.BACKGROUND) as order:
                     await order.finished
 
@@ -296,13 +287,18 @@ class OpenText:
     def _views(self) -> Sequence[Picture]:
         return self.document.views if self.restriction is None else self.restriction
 
+    @property
+    def _loader(self) -> TextLoader:
+        return TextLoader(self.store, self.document, self.cache_key, self.failures)
+
+    async def _read(self, pages: Sequence[int]) -> Texts:
+        self.handed_out.update(pages)
+        return await self._loader.read(pages)
+
     def _placed(self, found: list[Found]) -> list[Found]:
         """Keeps what the views show, and gives it their numbers and their pixels."""
         places = ((one, place_among(self._views, one.page, one.box)) for one in found)
         return [replace(one, page=place[0], box=place[1]) for one, place in places if place]
-
-    async def _reading(self) -> Reading:
-        return await self.store.reading(self.document, self.cache_key)
 
     def _given(self, hits: list[Hit], most: int | None) -> list[Hit]:
         """Keeps the first hits that the views show, and notes their pages."""
@@ -324,84 +320,13 @@ class OpenText:
         if problem := self.document.files[0].problem:
             raise ToolError(problem)
         try:
-            texts = await self._read_whole()
+            texts = await self._loader.read_whole()
         except UnreadablePage as error:
             raise ToolError(str(error)) from error
         scans = [
             page for page, text in enumerate(texts) if text and (text.origin == "ocr" or not text.markdown)
         ]
         return await outline_of(self.document, [text.blocks if text else () for text in texts], scans)
-
-    async def _migrated(self) -> None:
-        migrate = partial(asyncio.to_thread, self.store.migrate, self.document, self.cache_key)
-        await self.document.state.get((Migration, self.store.identity, self.cache_key), migrate)
-
-    async def _indexed(self) -> tuple["CollectionSearch", dict[int, PageError]]:
-        def notice(progress: Indexing) -> None:
-            if not progress.ready and progress.pages > _PAGES_WORTH_A_NOTICE:
-                pages, files = pluralise(progress.pages, "page"), pluralise(progress.files, "file")
-                log.info("Indexing %s of %s. `docvqa index FOLDER` does that ahead of use.", pages, files)
-
-        async def update() -> tuple["CollectionSearch", dict[int, PageError]]:
-            await self._migrated()
-            update = IndexUpdate(self.store, self.document, notice)
-            return await update.run(), update.progress.failures
-
-        return await self.store.collections.get(self.document, update)
-
-    async def _collection(self) -> "CollectionSearch":
-        indexed = asyncio.ensure_future(self._indexed())
-        try:
-            await _wait(indexed)
-        finally:
-            indexed.cancel()
-        search, failures = indexed.result()
-        self.failures.update(failures)
-        return search
-
-    async def _read(self, pages: Sequence[int]) -> Texts:
-        """Waits for those pages. Of a collection, it loads no others."""
-        self.handed_out.update(pages)
-        document = self.document
-        if not document.is_collection:
-            return await self._read_whole(pages)
-        await self._migrated()
-        texts = dict(zip(pages, await asyncio.to_thread(self.store.cached, document, pages), strict=True))
-        missing = (page for page, text in texts.items() if text is None)
-        for file, own in group_by(missing, document.position_of).items():
-            start = document.starts[file]
-            read = await self.aside(file)._read_whole([page - start for page in own])
-            texts |= {page: read[page - start] for page in own}
-        return texts
-
-    async def _read_whole(self, pages: Sequence[int] | None = None) -> list[PageText | None]:
-        """Waits for those pages, or for all that can be read, and returns the text of each page so far."""
-        reading = await self._reading()
-        wanted = reading.missing - self.failures.keys() if pages is None else pages
-        urgency = Urgency.DOCUMENT if pages is None else Urgency.PAGES
-        with self.store.queue.order(reading, wanted, urgency) as order:
-            await _wait(order.finished)
-            await order.wait()
-        if order.failures and (pages is not None or not any(reading.texts)):
-            raise order.failures[min(order.failures)]
-        self.failures.update(order.failures)
-        texts = list(reading.texts)
-        if pages is None:
-            texts = [None if page in self.failures else text for page, text in enumerate(texts)]
-        await self._refuse_illegible(texts, pages)
-        if reading.missing <= self.failures.keys():
-            self.store.warn(reading)
-        return texts
-
-    async def _refuse_illegible(self, texts: Sequence[PageText | None], pages: Sequence[int] | None) -> None:
-        asked = texts if pages is None else [texts[page] for page in pages]
-        if not (self.store.is_text_alone and (cause := _illegibility(asked))):
-            return
-        if pages is None:
-            files = join_truncated([str(file.path) for file in self.document.files])
-            raise PageError(f"Cannot read {files}, and this solver sees only text. On every page, {cause}.")
-        # The other pages decide whether the document is of any use.
-        await self._read_whole()
 
     def _blocks(
         self, texts: Sequence[PageText | None], pages: Sequence[int] | None = None
@@ -410,7 +335,7 @@ class OpenText:
         return [text.blocks_on(view.box) if text else () for text, view in zip(texts, views, strict=True)]
 
     async def _search(self, query: str, k: int, by_page: bool) -> list[Hit]:
-        build = partial(asyncio.to_thread, self._index, await self._read_whole(), by_page)
+        build = partial(asyncio.to_thread, self._index, await self._loader.read_whole(), by_page)
         index = await self.store.indexes.get((self.document, frozenset(self.failures), by_page), build)
         return await asyncio.to_thread(index.search, query, k)
 
@@ -470,22 +395,3 @@ class OpenText:
         layer, whole = await self.document.layer(page) or Layer(), self.document.views[page].box
         images, shapes = without_banners(whole, await marks(page), nearby)
         return await asyncio.to_thread(figures_on, page, whole, layer.blocks, images, shapes)
-
-
-async def _wait(future: asyncio.Future[Any]) -> None:
-    """Waits for it to end. If that takes long, the scheduler may run another episode meanwhile."""
-    if not future.done():
-        await asyncio.wait([future], timeout=_SHORT_WAIT)
-    if not future.done():
-        async with idling.get()():
-            await asyncio.wait([future])
-
-
-def _illegibility(texts: Sequence[PageText | None]) -> str | None:
-    """Gives the cause if each page is blank or has more unreadable lines than others."""
-    written = [text for text in texts if text and text.markdown.strip()]
-    for text in written:
-        lines = [line for line in text.markdown.splitlines() if line.strip()]
-        if 2 * sum(UNREADABLE in line for line in lines) <= len(lines):
-            return None
-    return (written[0].warning or "most lines are unreadable") if written else None

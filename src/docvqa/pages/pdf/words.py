@@ -6,7 +6,7 @@ import re
 import sys
 import unicodedata
 from collections.abc import Callable, Sequence
-from itertools import compress, groupby, pairwise, repeat
+from itertools import compress, pairwise, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,8 @@ from docvqa.core.geometry import Box
 from docvqa.pages.layout import PlainPiece, turned
 from docvqa.pages.pdf.calls import each, handle_of, quick
 from docvqa.pages.pdf.drawing import Placement, ordered
-from docvqa.pages.reading_order import RIGHT_TO_LEFT, in_logical_order
+from docvqa.pages.pdf.glyphs import ALEF_LAM, Glyph, in_written_order, with_raised_parts
+from docvqa.pages.reading_order import RIGHT_TO_LEFT
 
 _LINE_END_HYPHEN = "\x02"
 _UNKNOWN, _REMOVED = "\ufffd", "\uffff"
@@ -29,8 +30,6 @@ _SLANT = math.radians(10)
 # In font sizes.
 _BEARING = 0.15
 _UNEVEN = 0.08
-_RAISED = 0.2
-_SMALLER = 0.9
 _TALLEST, _LOWEST, _NARROWEST = 1.5, 0.98, 0.15
 _ASCENT, _DESCENT = 0.8, 0.25
 # Each accent that takes up a space of its own, with the combining mark that it stands for.
@@ -45,8 +44,6 @@ _LETTERS = rf"[^\s\0-\x1f{_REMOVED}]+"
 _WORD = re.compile(rf"{_LETTERS}(?:{_REMOVED}+{_LETTERS})*{_LINE_END_HYPHEN}?")
 _NEEDS_MENDING = re.compile(f"[{_LINE_END_HYPHEN}\ud800-\udfff]")
 _MEANINGLESS = re.compile("[\x7f-\x9f\ue000-\uf8ff\ufffd]")
-_ALEF_LAM = re.compile("[\u0622\u0623\u0625\u0627]\u0644")
-_ORDINAL = re.compile(r"\d\^(?:st|nd|rd|th|er|re|e|o|a)\b", re.IGNORECASE)
 
 
 class Words(NamedTuple):
@@ -64,15 +61,6 @@ class Words(NamedTuple):
         pieces, drawn_by = [self.pieces[n] for n in kept], [self.drawn_by[n] for n in kept]
         unmapped, spans = [self.unmapped[n] for n in kept], [self.spans[n] for n in kept]
         return Words(pieces, self.boxes[kept], drawn_by, unmapped, spans)
-
-
-class _Glyph(NamedTuple):
-    """A character, turned so that the writing runs to the right and y grows downwards."""
-
-    text: str
-    box: Box
-    baseline: float
-    font_size: float
 
 
 class Characters:
@@ -155,7 +143,7 @@ class Characters:
         around = self._letters[span[0] - 1 : span[0]] + self._letters[span[-1] + 1 : span[-1] + 2]
         if around != "\n\r":
             return 0, 0
-        left, right = (bool(_ALEF_LAM.fullmatch(end[::-1])) for end in (word[-2:], word[:2]))
+        left, right = (bool(ALEF_LAM.fullmatch(end[::-1])) for end in (word[-2:], word[:2]))
         return -_BEARING * left, _BEARING * right
 
     def _codes(self, indexes: range) -> Any:
@@ -177,22 +165,20 @@ class Characters:
 
     def _irregular(
         self, texts: list[str], spans: list[Sequence[int]], drawn_by: list[int], turns: Any
-    ) -> dict[int, Callable[[list[_Glyph]], str]]:
+    ) -> dict[int, Callable[[list[Glyph]], str]]:
         """Finds the words that must be spelt glyph by glyph, and says how."""
         # A word ends in the object in which it begins, if the next word begins there too.
         lasts = [n for n, (item, following) in enumerate(pairwise([*drawn_by, None])) if item != following]
         ends_in = each(raw.FPDFText_GetTextObject, self._quick, [spans[n][-1] for n in lasts])
-        irregular: dict[int, Callable[[list[_Glyph]], str]] = {}
+        irregular: dict[int, Callable[[list[Glyph]], str]] = {}
         if mixed := [n for n, item in zip(lasts, ends_in, strict=True) if item != drawn_by[n]]:
             starts = np.cumsum([0] + [len(spans[n]) for n in mixed[:-1]])
             boxes = self._boxes([index for n in mixed for index in spans[n]])
             low, high = np.minimum.reduceat(boxes, starts), np.maximum.reduceat(boxes, starts)
             is_uneven = (high - low)[:, 1] > _UNEVEN * (high[:, 3] - low[:, 1])
-            irregular = dict.fromkeys(
-                compress(mixed, is_uneven | (turns[mixed] % 4 != 0)), _with_raised_parts
-            )
+            irregular = dict.fromkeys(compress(mixed, is_uneven | (turns[mixed] % 4 != 0)), with_raised_parts)
         if RIGHT_TO_LEFT.search(self._letters):
-            irregular |= {n: _in_written_order for n, text in enumerate(texts) if RIGHT_TO_LEFT.search(text)}
+            irregular |= {n: in_written_order for n, text in enumerate(texts) if RIGHT_TO_LEFT.search(text)}
         return irregular
 
     def _are_unmapped(self, spans: list[Sequence[int]], texts: list[str]) -> list[bool]:
@@ -276,45 +262,14 @@ class Characters:
             raw.FPDFText_GetFontSize(self._handle, index) * math.hypot(matrix.c, matrix.d),
         )
 
-    def _glyph(self, index: int, box: Box, angle: float) -> _Glyph:
+    def _glyph(self, index: int, box: Box, angle: float) -> Glyph:
         x, y, font_size = self._origin(index)
         x1, y1, x2, y2 = box
         box = turned(Box(x1, -y2, x2, -y1), -round(angle / (math.pi / 2)))
         baseline = -x * math.sin(angle) - y * math.cos(angle)
-        return _Glyph(self._texts[index], box, baseline, font_size)
+        return Glyph(self._texts[index], box, baseline, font_size)
 
 
 def _mended(text: str) -> str:
     # Characters outside the basic plane arrive as two halves.
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").replace(_LINE_END_HYPHEN, "-")
-
-
-def _in_written_order(glyphs: list[_Glyph]) -> str:
-    """Orders a word's glyphs by position, since PDFium turns only some right-to-left words round."""
-    marks = [glyph for glyph in glyphs if unicodedata.combining(glyph.text[0])]
-    # The letters of a ligature share one box.
-    groups = groupby((glyph for glyph in glyphs if glyph not in marks), lambda glyph: glyph.box.centre[0])
-    letters = sorted((x, "".join(glyph.text for glyph in group)) for x, group in groups) or [(0, "")]
-    # PDFium also turns round the letters of the ligature of lam and alef.
-    texts = [text[::-1] if _ALEF_LAM.fullmatch(text) else text for _, text in letters]
-    for mark in marks:
-        distances = [abs(x - mark.box.centre[0]) for x, _ in letters]
-        texts[distances.index(min(distances))] += mark.text
-    return in_logical_order(texts, "")
-
-
-def _with_raised_parts(glyphs: list[_Glyph]) -> str:
-    """Spells a word with `^` before a raised figure or letter, and a space after it if the word goes on."""
-    text, raised = glyphs[0].text, False
-    for before, glyph in pairwise(glyphs):
-        if _is_raised(glyph, before) and (glyph.text.isalnum() or glyph.text in "-−–"):
-            text, raised = text + "^", True
-        elif _is_raised(before, glyph) and glyph.text.isalnum() and (raised or before.text.isalnum()):
-            text, raised = text + " ", False
-        text += glyph.text
-    return _ORDINAL.sub(lambda ordinal: ordinal[0].replace("^", ""), text)
-
-
-def _is_raised(glyph: _Glyph, beside: _Glyph) -> bool:
-    higher = beside.baseline - glyph.baseline > _RAISED * beside.font_size
-    return higher and glyph.font_size < _SMALLER * beside.font_size
