@@ -14,7 +14,6 @@ from pathlib import Path
 
 import numpy as np
 import openpyxl
-import psutil
 import pypdfium2
 import pytest
 from PIL import Image
@@ -24,7 +23,7 @@ from docvqa.pages import FileDocument, PagesConfig, PageStore
 from docvqa.pages.convert import Converter
 from docvqa.pages.files import file_digest
 from tests.support.lab import answer_at_once, write_pdf
-from tests.tools.servers import wait_until
+from tests.support.waiting import alive, descendants, started_by, wait_until
 
 pytestmark = [
     pytest.mark.real,
@@ -211,6 +210,27 @@ async def test_text_and_markup_are_read_as_people_save_them(read, name, content,
     assert await read(name, content) == [text]
 
 
+@pytest.mark.parametrize("suffix", ["txt", "md", "html", "csv", "eml"])
+async def test_colour_codes_and_padding_are_no_text_and_an_empty_file_is_refused(read, suffix):
+    assert await read(f"log.{suffix}", "\n\x1b[1;31mPump\x1b[0m failed\0\0\n") == ["Pump failed"]
+    with pytest.raises(PageError, match=rf"none\.{suffix}: the file is empty"):
+        await read(f"none.{suffix}", "")
+
+
+@pytest.mark.parametrize("suffix", ["txt", "md", "docx"])
+async def test_emoji_and_signs_from_a_second_font_keep_their_places(read, suffix):
+    line = "Backup ✅ at 48 ℃, audit ❌ and ₹500 paid 🟢."
+    content = word_file(f"<w:p><w:r><w:t>{line}</w:t></w:r></w:p>") if suffix == "docx" else line
+    assert await read(f"status.{suffix}", content) == [line]
+
+
+async def test_a_tick_and_a_cross_are_drawn_in_their_cells(read, converter, tmp_path):
+    assert await read("ticks.xlsx", workbook(["Backup", "✅"], ["Audit", "❌"])) == [
+        "Backup | ✅\nAudit | ❌"
+    ]
+    assert b"NotoEmoji" in pdf_of(converter, tmp_path / "ticks.xlsx").read_bytes()
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 async def test_text_in_another_encoding_is_refused_with_the_fix(read, encoding):
     with pytest.raises(PageError, match=r"old\.txt.*Save it as UTF-8"):
@@ -320,12 +340,21 @@ def test_a_stop_during_a_long_conversion_leaves_no_process_and_no_copy(tmp_path,
     )
     variables = os.environ | {"TMPDIR": str(temporary)}
     with subprocess.Popen([sys.executable, "-c", program], cwd=tmp_path, env=variables) as host:
-        wait_until(
-            lambda: list(temporary.glob(f"*/in/{path.name}")) and not list(temporary.glob("*/job.txt"))
-        )
-        children = psutil.Process(host.pid).children(recursive=True)
-        assert "soffice.bin" in [child.name() for child in children]
+        wait_until(lambda: started_by(host.pid, "soffice.bin") and list(temporary.glob(f"*/in/{path.name}")))
+        wait_until(lambda: not list(temporary.glob("*/job.txt")))
+        children = descendants(host.pid)
         host.send_signal(stop)
     wait_until(lambda: not list(temporary.iterdir()))
-    wait_until(lambda: not [child for child in children if child.is_running() and child.status() != "zombie"])
+    wait_until(lambda: not alive(children))
     assert not list(tmp_path.glob("cache/**/*.pdf"))
+
+
+def test_closing_while_libreoffice_starts_leaves_no_process_and_no_copy(tmp_path, monkeypatch):
+    (path := tmp_path / "notes.txt").write_text("A line of the minutes.")
+    (temporary := tmp_path / "tmp").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(temporary))
+    converter, before = Converter(tmp_path / "cache"), descendants()
+    monkeypatch.setattr("docvqa.pages.convert.libreoffice.link_fonts", lambda home: converter.close())
+    with pytest.raises(PageError, match="the run is ending"):
+        pdf_of(converter, path)
+    assert not list(temporary.iterdir()) and not alive(descendants() - before)

@@ -94,3 +94,12 @@ def test_the_raised_ending_of_an_ordinal_stays_with_its_number():
     words = [("1", 0, 10), ("st", 10.5, 19), ("Quarter", 25, 90), ("12", 96, 116), ("st", 122, 137)]
     [block] = blocks_of([Piece(text, Box(x1, 0, x2, 20)) for text, x1, x2 in words])
     assert block.text == "1st Quarter 12 st"
+
+
+def test_signs_that_are_drawn_after_their_line_go_into_its_gaps():
+    def line(top, *words):
+        return [Piece(text, Box(x1, top, x2, top + 15)) for text, x1, x2 in words]
+
+    first = line(0, ("At", 0, 12), ("48", 15, 27), (",", 43, 46), ("pay", 49, 67), ("℃", 30, 43))
+    second = line(16, ("500", 8, 26), ("or", 29, 39), ("more", 57, 80), ("₹", 0, 8), ("✓", 42, 54))
+    assert [block.text for block in blocks_of(first + second)] == ["At 48 ℃, pay\n₹500 or ✓ more"]

@@ -17,6 +17,7 @@ from docvqa.pages.captions import CAPTION
 from docvqa.pages.margins import line_numbers, watermarks
 from docvqa.pages.phrases import (
     WORD_GAP,
+    Boxed,
     Line,
     Phrase,
     around,
@@ -25,6 +26,7 @@ from docvqa.pages.phrases import (
     joined,
     phrases_of,
     stacks_of,
+    with_late_words_in_place,
     written_lines,
 )
 from docvqa.pages.reading_order import Region, in_reading_order, is_right_to_left
@@ -100,7 +102,7 @@ def blocks_of(
     pieces: Sequence[PlainPiece], rules: Rules = _NO_RULES, pictures: Sequence[Box] = ()
 ) -> list[Block]:
     """Lays out a page. Its `rules` help to tell a table's cells apart, and its `pictures` a gallery's."""
-    directions: dict[tuple[int, bool], list[tuple[str, Sequence[float]]]] = {}
+    directions: dict[tuple[int, bool], list[Boxed]] = {}
     for text, box, turns, slanted in pieces:
         directions.setdefault((turns, slanted), []).append((text, box))
     blocks: list[Block] = []
@@ -112,6 +114,8 @@ def blocks_of(
             upright = partial(_upright, turns, side)
             words, own = [(text, upright(Box(*box))) for text, box in words], rules.mapped(upright)
             shown = list(map(upright, pictures))
+        else:
+            words = with_late_words_in_place(words)
         phrases = phrases_of(words, side, own.divides if own.down else None)
         blocks += [
             Block(text, turned(_facing(box, side), turns))

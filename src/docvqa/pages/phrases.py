@@ -24,11 +24,14 @@ _JUSTIFIED_GAP = 1.6
 _BULLET_GAP = 3
 _SECTION_GAP = 6
 _LINE_GAP = 0.6
+_LEVEL = 0.15
+_ADJOINING = 0.04
 _NEAR = 3
 _CORNERS = attrgetter("x1", "y1", "x2", "y2")
 # In page pixels. Words that lie further apart are not examined.
 _TOUCHING = 4
 
+Boxed = tuple[str, Sequence[float]]
 Word = tuple[float, float, float, str]
 """Its distance from the page's left, its start and end in the direction of writing, and its text."""
 
@@ -135,8 +138,39 @@ def around(phrases: Iterable[Phrase]) -> Box:
     return Box(min(x1), min(y1), max(x2), max(y2))
 
 
+def with_late_words_in_place(words: list[Boxed]) -> list[Boxed]:
+    """Orders each line from the left. LibreOffice draws last whatever needs a second font, such as a ₹."""
+    ordered, end = words.copy(), 0
+    for n, ((_, before), (_, box)) in enumerate(pairwise(words), 1):
+        if box[0] < before[0] and n >= end and _are_level(before, box):
+            start, end = n - 1, n + 1
+            while start and _are_level(words[start - 1][1], words[start][1]):
+                start -= 1
+            while end < len(words) and _are_level(words[end - 1][1], words[end][1]):
+                end += 1
+            line = _rejoined(sorted(words[start:end], key=lambda word: word[1][0]))
+            shift = len(ordered) - len(words)
+            ordered[start + shift : end + shift] = line
+    return ordered
+
+
+def _are_level(a: Sequence[float], b: Sequence[float]) -> bool:
+    return abs(a[1] + a[3] - b[1] - b[3]) / 2 < _LEVEL * min(a[3] - a[1], b[3] - b[1])
+
+
+def _rejoined(line: list[Boxed]) -> list[Boxed]:
+    words = line[:1]
+    for text, box in line[1:]:
+        last, place = words[-1]
+        if abs(box[0] - place[2]) < _ADJOINING * (box[3] - box[1]) and not (last[-1] + text[0]).isascii():
+            words[-1] = last + text, Box(*place).union(Box(*box))
+        else:
+            words.append((text, box))
+    return words
+
+
 def phrases_of(
-    words: Iterable[tuple[str, Sequence[float]]],
+    words: Iterable[Boxed],
     side: int = 1,
     is_ruled: Callable[[float, float, float], bool] | None = None,
 ) -> list[Phrase]:

@@ -123,12 +123,14 @@ class Converter:
     def _run(self, program: str, name: str, source: _Source) -> bytes:
         # The second try is for a LibreOffice that was just ending, having been idle.
         for _ in range(2):
-            if self._closed:
-                raise PageError(f"Stopped reading {name}: the run is ending.")
-            if not (self._office and self._office.is_running):
+            if not (self._closed or (self._office and self._office.is_running)):
                 if self._office:
                     self._office.close()
                 self._office = LibreOffice(program)
+            if self._closed or not self._office:
+                # Another thread may have closed the converter while LibreOffice was starting.
+                self.close()
+                raise PageError(f"Stopped reading {name}: the run is ending.")
             if (made := self._office.convert(name, source.content, source.import_filter)) is not None:
                 return made
         raise NotConverted
@@ -145,6 +147,8 @@ def mail_attachments(path: Path) -> list[tuple[str, bytes]]:
 
 def _source(path: Path, content: bytes) -> _Source | None:
     """Goes by an Office file's content, since LibreOffice would make pages of text from a damaged one."""
+    if not content:
+        raise PageError(f"Cannot read {path}: the file is empty. Save it again, or remove it.")
     try:
         if OFFICE_SUFFIX.fullmatch(path.suffix) and zipfile.is_zipfile(io.BytesIO(content)):
             fixed, text = as_saved(content)
@@ -180,7 +184,7 @@ def _text_source(suffix: str, content: bytes) -> _Source | None:
     if is_html or suffix == ".eml":
         text = markup.html_text(content) if is_html else markup.read_mail(content)[0]
         return _Source(markup.harmless(text), ".html", _WRITER_HTML, text)
-    text = content.decode("utf-8-sig")
+    text = markup.printable(content.decode("utf-8-sig"))
     if suffix in (".md", ".markdown"):
         return _Source(markup.harmless(markup.from_markdown(text)), ".html", _WRITER_HTML, text)
     if suffix == ".txt":

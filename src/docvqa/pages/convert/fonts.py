@@ -1,4 +1,4 @@
-"""The fonts that a conversion may use: the machine's, the user's own, and twins of Office's that we ship."""
+"""The fonts that a conversion may use: the machine's, the user's own, and those that we ship."""
 
 import os
 import shutil
@@ -6,9 +6,13 @@ import subprocess
 import unicodedata
 from pathlib import Path
 
-from docvqa.util.files import make_folder
+from docvqa.util.files import make_folder, write_atomic
 
-_SHIPPED = Path(__file__).with_name("twins")
+_SHIPPED = Path(__file__).with_name("shipped_fonts")
+# LibreOffice prefers a font of coloured emoji, and before 7.5 leaves them out of a PDF.
+_WITHOUT_COLOUR = """<fontconfig><selectfont><rejectfont><pattern>
+<patelt name="color"><bool>true</bool></patelt>
+</pattern></rejectfont></selectfont></fontconfig>"""
 # One or two letters are a bullet or a symbol. With more, a word is lost.
 _LEAST_LOST_LETTERS = 3
 
@@ -19,6 +23,7 @@ def link_fonts(home: Path) -> None:
     make_folder(home / ".fonts")
     for number, folder in enumerate([_SHIPPED, Path.home() / ".fonts", data / "fonts"]):
         (home / ".fonts" / str(number)).symlink_to(folder.absolute())
+    write_atomic(home / ".config/fontconfig/fonts.conf", _WITHOUT_COLOUR)
 
 
 def missing_script(text: str) -> str | None:

@@ -96,7 +96,9 @@ class LibreOffice:
         with suppress(ProcessLookupError, PermissionError):
             if self.is_running:
                 os.killpg(self._process.pid, signal.SIGKILL)
-        self._janitor.communicate()
+        assert self._janitor.stdin
+        self._janitor.stdin.close()
+        self._janitor.wait()
         self._process.wait()
 
 

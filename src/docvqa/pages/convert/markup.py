@@ -15,7 +15,13 @@ from markdown_it import MarkdownIt
 
 _CHARSET = re.compile(rb"""<meta[^>]+charset=["']?([\w-]+)""", re.I)
 _PICTURE = re.compile(r"data:image/(png|jpeg|gif);base64,[\w+/=\s]*")
+# A terminal's colour codes, and control characters other than tabs and breaks.
+_UNPRINTED = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\0-\x08\x0e-\x1f]")
 _HEADERS = ("From", "To", "Cc", "Date", "Subject")
+
+
+def printable(text: str) -> str:
+    return _UNPRINTED.sub("", text)
 
 
 def html_text(content: bytes) -> str:
@@ -30,7 +36,7 @@ def harmless(markup: str) -> bytes:
         return None if name == "src" and not _PICTURE.fullmatch(value) else value
 
     body = nh3.clean(
-        markup,
+        printable(markup),
         clean_content_tags={"script", "style", "title", "template"},
         attribute_filter=attribute,
         url_schemes={"data", "http", "https", "mailto"},
