@@ -16,9 +16,10 @@ from contextlib import suppress
 from pathlib import Path
 from random import Random
 
-from tests.runs.scripts import alive, descendants, number_of
+from tests.runs.scripts import number_of
 from tests.support.lab import REASONER, Lab, code, colour_of, turn_of
 from tests.support.server import Drop, Fail, Raw, Say, ScriptedServer
+from tests.support.waiting import alive, descendants
 
 FAULTS = [Fail(429, headers={"Retry-After": "1"}), Fail(500), Fail(503), Drop(), Drop(midway=True), Raw()]
 BLOCKED, EMPTY = Say(None, finish_reason="content_filter"), Say("")
@@ -60,7 +61,7 @@ class Weather:
         if reasoning:
             steps = {1: LOOK.format(n=number), 2: f"SUBMIT(f'{number} {{seen}}')"}
             return code(steps.get(turn_of(request), "SUBMIT('lost')"))
-        if random.random() < self.kill_rate and worker in dict(self.note_processes()):
+        if random.random() < self.kill_rate and worker in [one.pid for one in self.note_processes()]:
             with suppress(ProcessLookupError):
                 os.kill(worker, signal.SIGKILL)
                 self.killed.add(number)

@@ -11,6 +11,7 @@ from docvqa.core.events import Look, Observation, Step
 from docvqa.reports.misses import miss_in
 from tests.support.lab import EYES, REASONER, ROOT, colour_of, write_pdf
 from tests.support.server import Fail, Raw, Say, completion, in_turn
+from tests.support.waiting import wait_until
 
 
 def shell(line):
@@ -148,7 +149,13 @@ def test_calls_side_by_side_or_left_behind_are_all_counted(lab, script):
         print("red", flush=True)
         os._exit(0)
     """)
-    record = lab.solve(lambda request: time.sleep(0.2 * (request.text != "0")) or "ok", *program)
+
+    def respond(request):
+        wait_until(lambda: len(lab.server.requests) > 1)
+        time.sleep(0.2 * (request.text != "0"))
+        return "ok"
+
+    record = lab.solve(respond, *program)
     assert record.answer == "red" and record.total.calls == len(lab.server.requests) > 1
     assert sorted(e.turn for e in record.events if isinstance(e, Step)) == list(range(1, record.turns + 1))
 

@@ -6,13 +6,13 @@ import shutil
 import socket
 import textwrap
 import threading
-import time
 from contextlib import ExitStack
 
 import psutil
 import pytest
 
 from docvqa.core.errors import SetupError
+from tests.support.waiting import alive, descendants, wait_until
 
 ATTEMPTS = """
         import socket
@@ -130,13 +130,6 @@ def marked(mark):
     return [one for one in psutil.process_iter(["cmdline"]) if mark in (one.info["cmdline"] or ())]
 
 
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 @pytest.mark.parametrize(
     "end", ["kill", *(pytest.param(end, marks=pytest.mark.real) for end in ("answer", "terminate"))]
 )
@@ -149,13 +142,13 @@ def test_no_process_is_left(lab, script, end):
     """)
     lab.server.respond = lambda request: go_on.wait(60) and "red"
     host = lab.start("eval", *lab.overrides(*program, "report_html=false"))
-    until(lambda: lab.server.requests and len(marked(mark)) == 2)
-    family = psutil.Process(host.pid).children(recursive=True)
-    assert set(marked(mark)) < set(family)
+    wait_until(lambda: lab.server.requests and len(marked(mark)) == 2)
+    family = descendants(host.pid)
+    assert set(marked(mark)) < family
     go_on.set() if end == "answer" else getattr(host, end)()
     host.wait(60)
     go_on.set()
-    until(lambda: not any(one.is_running() and one.status() != psutil.STATUS_ZOMBIE for one in family))
+    wait_until(lambda: not alive(family))
     assert list(lab.tmp.iterdir()) == []
 
 

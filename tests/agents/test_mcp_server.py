@@ -18,9 +18,9 @@ from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import PageBreak, Paragraph, SimpleDocTemplate, Table
 
 from docvqa.core.events import Look
-from tests.agents.test_confinement import until
 from tests.pages.samples import pdf
 from tests.support.lab import colour_of, write_pdf
+from tests.support.waiting import wait_until
 from tests.text.test_passages import two_periods
 
 SETTINGS = ("output_dir=runs", "run_id=run", "ocr=text-layer")
@@ -92,7 +92,7 @@ async def test_over_http_the_address_is_secret_and_a_kill_loses_nothing(lab, end
         await find_and_view(client)
     with pytest.raises(HTTPError, match="404"):
         await asyncio.to_thread(urlopen, re.sub(r"/[^/]+/mcp", "/mcp", url), b"{}")
-    until(lambda: [outcome.looks for outcome in lab.saved().episodes.outcomes()] == [1])
+    wait_until(lambda: [outcome.looks for outcome in lab.saved().episodes.outcomes()] == [1])
     getattr(server, end)()
     assert server.wait(60) == (0 if end == "terminate" else -9)
     check_record(lab)

@@ -8,9 +8,10 @@ import sys
 
 import pytest
 
-from tests.runs.scripts import Holding, alive, asked, contents, correct, descendants, number_of, wait_for
+from tests.runs.scripts import Holding, asked, contents, correct, number_of
 from tests.support.lab import agent, code
 from tests.support.server import Fail
+from tests.support.waiting import alive, descendants, wait_until
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and prlimit")
 
@@ -19,7 +20,7 @@ def held_after_two(lab, *overrides):
     lab.numbered_questions(5)
     holding = lab.server.respond = Holding(2)
     process = lab.start("eval", *lab.overrides("max_concurrency=1", *overrides))
-    wait_for(lambda: holding.held)
+    wait_until(lambda: holding.held)
     return process, holding
 
 
@@ -30,7 +31,7 @@ def test_a_second_process_is_refused_and_kill_9_loses_nothing(lab):
     assert second.returncode == 2 and "in use by another process" in second.stderr
     children = descendants(process.pid)
     process.kill()
-    wait_for(lambda: not alive(children) and not any(lab.tmp.iterdir()))
+    wait_until(lambda: not alive(children) and not any(lab.tmp.iterdir()))
     holding.release.set()
     assert children and asked(lab) == [0, 1, 2]
     for expected in ([2, 3, 4], []):
@@ -66,7 +67,7 @@ def test_a_closed_terminal_stops_the_run_and_what_was_paid_is_recorded(lab):
     command = [sys.executable, "-c", in_terminal, "eval", *lab.overrides()]
     with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, cwd=lab.folder) as process:
         os.close(theirs)
-        wait_for(lambda: len(holding.held) == 2)
+        wait_until(lambda: len(holding.held) == 2)
         os.close(ours)
         assert process.wait(60) == 130
     holding.release.set()
@@ -106,7 +107,7 @@ def test_shards_share_a_run(lab):
     )
     holding = lab.server.respond = Holding(0)
     shards = [lab.start("eval", *lab.overrides(f"shard={n}/2")) for n in range(2)]
-    wait_for(lambda: len(holding.held) == 4)
+    wait_until(lambda: len(holding.held) == 4)
     holding.release.set()
     assert [shard.wait(60) for shard in shards] == [0, 0]
     assert asked(lab) == [0, 1, 2, 3] and [row["score"] for row in lab.rows()] == [1] * 4

@@ -7,7 +7,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-import psutil
 import pytest
 
 from tests.cluster.sweeps import (
@@ -19,8 +18,9 @@ from tests.cluster.sweeps import (
     shards,
     totals,
 )
-from tests.runs.scripts import Holding, asked, correct, wait_for
+from tests.runs.scripts import Holding, asked, correct
 from tests.support.server import Fail
+from tests.support.waiting import started_by, wait_until
 
 pytestmark = [pytest.mark.real, pytest.mark.skipif(sys.platform != "linux", reason="finds jobs in /proc")]
 
@@ -52,7 +52,7 @@ def held(lab, env, launcher, *overrides):
     holding = lab.server.respond = Holding(2)
     overrides = [*LAUNCHERS[launcher], shards(2), "max_concurrency=1", *overrides]
     sweep = lab.start("eval", *lab.overrides(*overrides), env=env)
-    wait_for(lambda: len(holding.held) == 2 or sweep.poll() is not None)
+    wait_until(lambda: len(holding.held) == 2 or sweep.poll() is not None)
     assert sweep.poll() is None, sweep.communicate()
     job = holder_of(lab.saved().path / "locks" / "shard-0-of-2.lock", sweep)
     assert asked(lab) == [0, 1, 2, 3]
@@ -110,7 +110,9 @@ def test_the_same_command_runs_a_stopped_or_lost_shard_again(lab, env, launcher,
     sweep, job, holding, overrides = held(lab, env, launcher)
     job.send_signal(number)
     if number == signal.SIGTERM:
-        wait_for(lambda: "Interrupted by SIGTERM" in (lab.saved().path / "run.shard-0-of-2.log").read_text())
+        wait_until(
+            lambda: "Interrupted by SIGTERM" in (lab.saved().path / "run.shard-0-of-2.log").read_text()
+        )
     holding.release.set()
     _, stderr = sweep.communicate(timeout=120)
     assert sweep.returncode == status and "Traceback" not in stderr, stderr
@@ -125,7 +127,7 @@ def test_the_same_command_runs_a_stopped_or_lost_shard_again(lab, env, launcher,
 def test_a_launcher_starts_a_preempted_job_again(lab, env, launcher, number):
     sweep, job, holding, _ = held(lab, env, launcher)
     job.send_signal(number)
-    wait_for(lambda: len(holding.held) == 3 or sweep.poll() is not None)
+    wait_until(lambda: len(holding.held) == 3 or sweep.poll() is not None)
     holding.release.set()
     _, stderr = sweep.communicate(timeout=120)
     assert sweep.returncode == 0, stderr
@@ -137,9 +139,9 @@ def test_a_launcher_starts_a_preempted_job_again(lab, env, launcher, number):
 def test_a_job_that_gets_sigterm_and_then_the_warning_is_requeued(lab, env):
     sweep, job, holding, _ = held(lab, env, "processes")
     job.send_signal(signal.SIGTERM)
-    wait_for(lambda: "Interrupted by SIGTERM" in (lab.saved().path / "run.shard-0-of-2.log").read_text())
+    wait_until(lambda: "Interrupted by SIGTERM" in (lab.saved().path / "run.shard-0-of-2.log").read_text())
     job.send_signal(signal.SIGUSR2)
-    wait_for(lambda: len(holding.held) == 3 or sweep.poll() is not None)
+    wait_until(lambda: len(holding.held) == 3 or sweep.poll() is not None)
     holding.release.set()
     _, stderr = sweep.communicate(timeout=120)
     assert sweep.returncode == 0, stderr
@@ -148,8 +150,7 @@ def test_a_job_that_gets_sigterm_and_then_the_warning_is_requeued(lab, env):
 
 def test_the_part_of_ray_that_would_probe_the_cloud_gets_a_home_that_stops_it(lab, env):
     sweep, _, holding, _ = held(lab, env, "ray")
-    processes = psutil.Process(sweep.pid).children()
-    (prober,) = [process for process in processes if "dashboard.py" in " ".join(process.cmdline())]
+    (prober,) = started_by(sweep.pid, "dashboard.py")
     home = Path(prober.environ()["HOME"])
     holding.release.set()
     sweep.communicate(timeout=120)

@@ -13,7 +13,8 @@ from docvqa.runner.scheduler import RunHooks
 from docvqa.storage.locks import Shard, claim
 from docvqa.util.secrets import secrets_in_urls
 from tests.cluster.sweeps import one_document_each
-from tests.runs.scripts import Holding, correct, wait_for
+from tests.runs.scripts import Holding, correct
+from tests.support.waiting import wait_until
 
 A_DOLLAR_A_CALL = [
     f"{role}.{price}" for role in ("lm", "vlm") for price in ("input_price=1e4", "output_price=0")
@@ -50,7 +51,7 @@ def test_a_late_shard_counts_a_running_ones_spending_once(lab):
     with ThreadPoolExecutor() as threads:
         try:
             threads.submit(lab.run, "shard=0/2", *common)
-            wait_for(lambda: holding.held)
+            wait_until(lambda: holding.held)
             late = lab.run("shard=1/2", *common, "max_cost=2.5")
         finally:
             holding.release.set()

@@ -1,6 +1,5 @@
 import asyncio
 
-import psutil
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
@@ -10,6 +9,7 @@ from docvqa.core.models import Options, Request
 from docvqa.models import ModelPool
 from tests.models.chat import CROP, ask, encoded
 from tests.models.shipped import shipped
+from tests.support.waiting import started_by, until
 
 pytestmark = [pytest.mark.real, pytest.mark.own_processes]
 
@@ -17,15 +17,11 @@ NAME = "smolvlm2-500m-embedded"
 
 
 def workers():
-    children = [child for child in psutil.Process().children() if child.status() != psutil.STATUS_ZOMBIE]
-    return [child for child in children if "docvqa.models.embedded_worker" in child.cmdline()]
+    return started_by(None, "docvqa.models.embedded_worker")
 
 
 async def a_worker():
-    async with asyncio.timeout(30):
-        while not workers():  # noqa: ASYNC110
-            await asyncio.sleep(0.01)
-    return workers()[0]
+    return (await until(workers))[0]
 
 
 def code_for(label):

@@ -10,6 +10,7 @@ import pytest
 from docvqa.core.errors import ContextOverflow, EndpointDown, RequestRejected, SetupError
 from tests.models.chat import ask
 from tests.support.server import Drop, Fail, Raw, Say, ScriptedServer, completion, in_turn
+from tests.support.waiting import until
 
 KEY = "sk-test-0123456789"
 LM_STUDIO_OVERFLOW = "The number of tokens to keep from the initial prompt is greater than the context length"
@@ -20,12 +21,6 @@ def quota(name):
     """Gemini's answer when the quota of that name is used up."""
     details = [{"violations": [{"quotaId": name}]}]
     return Raw({"error": {"code": 429, "message": "You exceeded your quota", "details": details}}, 429)
-
-
-async def until(condition):
-    async with asyncio.timeout(30):
-        while not condition():  # noqa: ASYNC110
-            await asyncio.sleep(0.01)
 
 
 async def test_passing_faults_are_retried_with_one_warning(connect, server, caplog, capfd):

@@ -14,6 +14,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.support.waiting import descendants, kill
+
 pytestmark = pytest.mark.real
 
 
@@ -43,9 +45,7 @@ def serving(command, port, home, **variables):
                 time.sleep(0.2)
             yield env
         finally:
-            with suppress(psutil.NoSuchProcess):
-                for process in (*server.children(recursive=True), server):
-                    process.kill()
+            kill([*descendants(server.pid), server])
             server.wait()
 
 

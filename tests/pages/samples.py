@@ -3,9 +3,10 @@ import random
 from pathlib import Path
 
 import pikepdf
-import psutil
 from PIL import Image, ImageOps
 from reportlab.pdfgen.canvas import Canvas
+
+from tests.support.waiting import started_by
 
 FILES = Path(__file__).parent / "files"
 
@@ -57,5 +58,4 @@ def drawn_by(path, content, size=(600, 800)):
 
 
 def pdf_workers(pid=None):
-    children = [child for child in psutil.Process(pid).children() if child.status() != psutil.STATUS_ZOMBIE]
-    return [child for child in children if "docvqa.pages.pdf.worker" in child.cmdline()]
+    return started_by(pid, "docvqa.pages.pdf.worker")

@@ -1,9 +1,7 @@
 import asyncio
 import threading
-import time
 from functools import partial
 
-import psutil
 import pytest
 
 from docvqa.core.errors import PageError
@@ -13,8 +11,8 @@ from docvqa.pages import FileDocument, PagesConfig, PageStore
 from docvqa.pages.pdf.fair_queue import FairQueue
 from tests.pages.endless import never_ends
 from tests.pages.samples import drawn_by, pdf, pdf_workers
-from tests.runs.scripts import alive, descendants
 from tests.support.lab import agent, code, write_pdf
+from tests.support.waiting import alive, descendants, kill, wait_until
 
 pytestmark = pytest.mark.own_processes
 
@@ -29,14 +27,6 @@ def slow(path):
 def huge(path):
     """A worker can just hold half as many strokes in 2 GB."""
     return drawn_by(path, b"0 0 m 1 1 l S\n" * 12_000_000)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not (value := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return value
 
 
 async def look(store, path, box=(0, 0, 600, 800)):
@@ -133,8 +123,7 @@ def test_a_worker_in_the_middle_of_a_page_goes_when_the_host_is_killed(lab):
     try:
         wait_until(lambda: not alive(processes))
     finally:
-        for pid in alive(processes):
-            psutil.Process(pid).kill()
+        kill(processes)
 
 
 @pytest.mark.real

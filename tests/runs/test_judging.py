@@ -8,9 +8,9 @@ import pytest
 from docvqa.core.errors import SetupError
 from docvqa.core.models import Choice
 from docvqa.runner.judge import read_verdict
-from tests.runs.scripts import wait_for
 from tests.support.lab import EYES, question_of
 from tests.support.server import Fail
+from tests.support.waiting import wait_until
 
 SOLVER = "solver=raw_vlm_multi_baseline"
 ANSWERS = {"Say 0": "0", "Say 1": "one", "Say 2": "seven", "Say 3": ""}
@@ -152,7 +152,7 @@ def test_a_signal_while_judging_stops_cleanly(lab):
     release = threading.Event()
     lab.server.respond = script(lambda request: release.wait(120) and fair(request))
     process = lab.start("eval", *lab.overrides(SOLVER, *reviewer(lab, "judge")))
-    wait_for(lambda: reviews(lab))
+    wait_until(lambda: reviews(lab))
     process.terminate()
     stdout, _ = process.communicate(timeout=60)
     release.set()

@@ -5,10 +5,11 @@ import threading
 
 import pytest
 
-from tests.runs.scripts import correct, wait_for
+from tests.runs.scripts import correct
 from tests.runs.test_judging import SOLVER, reviewer
 from tests.support.lab import EYES, code, turn_of
 from tests.support.server import Say
+from tests.support.waiting import wait_until
 
 
 def a_cent_a_call(*roles):
@@ -74,7 +75,7 @@ def test_what_was_paid_survives_a_kill(lab):
     lab.server.respond = respond
     settings = ["lm.cache=true", *a_cent_a_call("lm", "vlm")]
     process = lab.start("eval", *lab.overrides(*settings, "max_cost=5"))
-    wait_for(lambda: len(held) == 8)
+    wait_until(lambda: len(held) == 8)
     process.send_signal(signal.SIGKILL)
     process.wait()
     release.set()

@@ -7,11 +7,12 @@ import socket
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import psutil
 import pytest
+
+from tests.support.waiting import alive, wait_until
 
 pytestmark = pytest.mark.own_processes
 
@@ -172,14 +173,5 @@ def test_everything_goes_when_the_hosts_group_does(temp, number):
         processes = [psutil.Process(pid) for pid in json.loads(host.stdout.readline())]
         assert list(temp.glob("*/*/note"))
         os.killpg(host.pid, number)
-    deadline = time.monotonic() + 30
-    while any(map(running, processes)) and time.monotonic() < deadline:
-        time.sleep(0.02)
-    assert not any(map(running, processes)) and not list(temp.iterdir())
-
-
-def running(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
+    wait_until(lambda: not alive(processes))
+    assert not list(temp.iterdir())

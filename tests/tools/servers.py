@@ -3,12 +3,12 @@
 import socket
 import subprocess
 import sys
-import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from docvqa.core.events import Observation
 from tests.support.lab import agent, code
+from tests.support.waiting import wait_until
 
 SCRIPT = Path(__file__).with_name("vision_server.py")
 KEY = "vision-key-1"
@@ -19,13 +19,6 @@ def free_ports(count):
         return [
             stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
         ]
-
-
-def wait_until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.1)
 
 
 def listens(port):

@@ -14,6 +14,7 @@ from docvqa.core.errors import EndpointDown, SetupError
 from docvqa.core.events import Call, Look
 from tests.support.lab import ROOT, agent, answer_at_once, code, colour_of, react
 from tests.support.server import Fail, Say, in_turn
+from tests.support.waiting import wait_until
 from tests.tools.servers import (
     KEY,
     SCRIPT,
@@ -24,7 +25,6 @@ from tests.tools.servers import (
     started,
     submitting,
     vision_over_http,
-    wait_until,
     written,
 )
 

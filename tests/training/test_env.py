@@ -13,6 +13,7 @@ from docvqa.reports.tables.rows import rows_of
 from tests.reports.test_export import CROPPING, LOOK
 from tests.support.lab import EYES, REASONER, agent, code, submit_output
 from tests.support.server import Fail, Say, completion, in_turn
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.own_processes
 
@@ -26,12 +27,6 @@ def env_of(lab, *overrides, **arguments):
 def repls():
     """The fork server's children."""
     return [worker for child in psutil.Process().children() for worker in child.children()]
-
-
-async def until(condition):
-    async with asyncio.timeout(60):
-        while not condition():  # noqa: ASYNC110
-            await asyncio.sleep(0.02)
 
 
 @pytest.mark.parametrize("solver", ["rvlm", "codeact_chat", "crop_react"])

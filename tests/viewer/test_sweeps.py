@@ -10,7 +10,6 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import aiohttp
-import psutil
 import pytest
 
 from docvqa.core.geometry import Box
@@ -18,6 +17,7 @@ from docvqa.core.questions import Evidence
 from docvqa.reports.viewer.report import write_report
 from tests.support.lab import quadrants
 from tests.support.runs import FAILED, item, write_run
+from tests.support.waiting import descendants, kill
 from tests.viewer.samples import BLUE_BOX, GOLD_BOX, HOSTILE, searching, seen
 
 pytestmark = pytest.mark.real
@@ -118,8 +118,9 @@ async def in_firefox(address, profile, expression):
                         return value
                     await asyncio.sleep(0.1)
         finally:
-            for process in (*psutil.Process(firefox.pid).children(recursive=True), firefox):
-                process.kill()
+            helpers = descendants(firefox.pid)
+            firefox.kill()
+            kill(helpers)
             await firefox.wait()
 
 
