@@ -375,3 +375,18 @@ async def test_a_long_label_does_not_spill_into_an_empty_cell(tmp_path, text_of)
     assert await grids(await text_of(pdf(tmp_path / "a.pdf", set_out(rows, columns)))) == [
         list(map(list, rows))
     ]
+
+
+@pytest.mark.parametrize("left", [290, 390])
+async def test_a_box_around_part_of_a_column_does_not_end_the_table(tmp_path, text_of, left):
+    rows = grid("Results|2022|2023|Change", "Sales|900|990|10", "Fees|500|400|(20)", "Costs|200|210|5")
+    rows.append(["Free cash", "66", "48", ""])
+
+    def page(canvas):
+        for x, y, cell in set_out(rows, (50, 200, 300, 400)):
+            canvas.drawString(x, 800 - y, cell)
+        for y in (696, 630):
+            canvas.line(45, y, 450, y)
+        canvas.rect(left, 648, 60, 65)
+
+    assert await grids(await text_of(pdf(tmp_path / "a.pdf", page))) == [rows]

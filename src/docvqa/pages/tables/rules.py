@@ -106,6 +106,8 @@ def frames(rules: Rules) -> Iterator[Box]:
     if not rules.down or max(len(rules.across), len(rules.down)) > _MOST_RULES:
         return
     for across, down in _connected(rules):
+        if _is_a_box(across, down):
+            continue
         left, right = min(rule.start for rule in across), max(rule.end for rule in across)
         inner = [rule for rule in down if left + _TOUCHING < rule.at < right - _TOUCHING]
         ends = [min(rule.start for rule in down), max(rule.end for rule in down)]
@@ -129,6 +131,14 @@ def frames(rules: Rules) -> Iterator[Box]:
             held.append((top, bottom))
             columns = max(columns, own, key=len)
         yield from [Box(left, held[0][0], right, held[-1][1])] if len(held) > 1 else []
+
+
+def _is_a_box(across: set[Rule], down: Sequence[Rule]) -> bool:
+    """Whether the upright rules only box in some cells, as is done to stress a column of an open table."""
+    if len(down) != 2:
+        return False
+    sides = [rule.at for rule in down]
+    return any(_are_among(sides, (rule.start, rule.end)) for rule in across)
 
 
 def _are_among(places: Sequence[float], others: Sequence[float]) -> bool:
