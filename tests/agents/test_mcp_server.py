@@ -10,6 +10,7 @@ from subprocess import PIPE, Popen
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
+import pypdfium2
 import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
@@ -21,14 +22,15 @@ from docvqa.core.events import Look
 from tests.pages.samples import pdf
 from tests.support.lab import colour_of, write_pdf
 from tests.support.waiting import wait_until
+from tests.text.scans import FILES
 from tests.text.test_passages import two_periods
 
 SETTINGS = ("output_dir=runs", "run_id=run", "ocr=text-layer")
 SQUARE = [1 / 3, 0.375, 2 / 3, 0.625]
 
 
-def over_stdio(lab, *arguments):
-    command = ["-m", "docvqa", "mcp", *arguments, *SETTINGS]
+def over_stdio(lab, document, *arguments):
+    command = ["-m", "docvqa", "mcp", document, *SETTINGS, *arguments]
     server = StdioServerParameters(command=sys.executable, args=command, cwd=lab.folder)
     return Client(stdio_client(server, errlog=sys.__stderr__))
 
@@ -100,7 +102,8 @@ async def test_over_http_the_address_is_secret_and_a_kill_loses_nothing(lab, end
 
 async def check_pages_of_files(client):
     own = await text(client, "page_text", file="b.pdf", file_page=1)
-    assert json.loads(own.partition("\n")[0]) == {"page": 3, "file": "b.pdf", "file_page": 1}
+    head = json.loads(own.partition("\n")[0])
+    assert head == {"page": 3, "file": "b.pdf", "file_page": 1, "text_from": "layer"}
     assert own == await text(client, "page_text", page=3) == await text(client, "page_text", page=3, file="b")
     mistakes = [
         ({"page": 1, "file": "b.pdf"}, "1 is page 1 of a.pdf"),
@@ -165,6 +168,17 @@ async def test_a_table_has_its_page_and_box_as_the_client_counts_them(lab):
         assert await text(client, "table", page=1) == "[]"
     assert (table["page"], [table["columns"], *table["rows"]]) == (2, rows)
     assert table["box"] == pytest.approx([0.2, 0.09, 0.7, 0.18], abs=0.1)
+
+
+@pytest.mark.real
+async def test_a_scans_text_and_tables_say_that_ocr_read_them(lab):
+    with pypdfium2.PdfDocument(FILES / "blank-cells.pdf") as pdf:
+        pdf[0].render(scale=2).to_pil().save(lab.folder / "scan.png")
+    async with over_stdio(lab, "scan.png", "ocr=auto") as client:
+        [table] = json.loads(await text(client, "table", page=1))
+        head, _, body = (await text(client, "page_text", page=1)).partition("\n")
+    assert table["text_from"] == "ocr" and json.loads(head) == {"page": 1, "text_from": "ocr"}
+    assert "1,550.00" in body
 
 
 @pytest.mark.real

@@ -147,6 +147,7 @@ def report(lab):
 def test_the_navigator_gets_a_pages_tables_and_a_caption_brings_its_table(lab, report):
     [table], none, hit = values(lab, ["table(4)", "table(0)", "search('Table 2')[0]['text']"])
     assert table.pop("box") == pytest.approx((200, 600, 730, 732), abs=4) and none == []
+    assert table.pop("text_from") == "layer"
     header, *rows = map(list, TABLE)
     assert table == {"page": 4, "caption": "Table 2. Fees", "columns": header, "rows": rows}
     assert hit == "\n".join(["Table 2. Fees", *map(" | ".join, TABLE)])

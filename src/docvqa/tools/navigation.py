@@ -10,7 +10,7 @@ from docvqa.core.episode import Episode
 from docvqa.core.errors import ToolError
 from docvqa.core.geometry import Box
 from docvqa.core.solver import Feature
-from docvqa.core.views import View
+from docvqa.core.views import View, source_view
 from docvqa.tools.base import Tool
 from docvqa.tools.look import page_at
 
@@ -28,6 +28,13 @@ def place(episode: Episode, page: int, box: Box) -> dict[str, Any]:
 def in_file(episode: Episode, page: int) -> dict[str, Any]:
     """Names a page's file and its number there, if the document is several files."""
     return dict(zip(("file", "file_page"), episode.text.file_of(page) or (), strict=False))
+
+
+async def text_from(episode: Episode, page: int) -> dict[str, str]:
+    """Says where a page's text came from, so that what OCR read is not taken for exact."""
+    view = source_view(episode.views[page])
+    _, origin = await episode.text.text_in(view) if view else ("", None)
+    return {"text_from": origin} if origin else {}
 
 
 def chosen_pages(episode: Episode, pages: Any) -> list[int]:

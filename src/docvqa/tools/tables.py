@@ -10,7 +10,7 @@ from docvqa.core.solver import Feature
 from docvqa.core.views import source_view
 from docvqa.tools.base import Tool
 from docvqa.tools.look import page_at
-from docvqa.tools.navigation import place
+from docvqa.tools.navigation import place, text_from
 
 
 class Tables(Tool):
@@ -25,6 +25,7 @@ class Tables(Tool):
         return [
             place(episode, table.page, table.box)
             | {"caption": table.caption, "columns": table.columns, "rows": table.rows}
+            | await text_from(episode, page)
             for table in tables
         ]
 

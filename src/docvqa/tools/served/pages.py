@@ -14,7 +14,7 @@ from docvqa.core.models import EncodedImage, ImageLimits
 from docvqa.core.views import Picture, View
 from docvqa.tools.base import Tool
 from docvqa.tools.document_map import entries_of
-from docvqa.tools.navigation import in_file, place
+from docvqa.tools.navigation import in_file, place, text_from
 from docvqa.tools.tables import Tables
 
 # Within what the common clients take without scaling or refusing it.
@@ -88,9 +88,11 @@ class PageText(Tool):
     ) -> str:
         index = _index(episode, page, file, file_page)
         [text] = await episode.text.page_texts([index])
+        head = {"page": index + 1} | in_file(episode, index)
+        if text:
+            head |= await text_from(episode, index)
         text = text or "[This page has no text that can be read. view_page shows it.]"
-        where = in_file(episode, index)
-        return f"{json.dumps({'page': index + 1} | where, ensure_ascii=False)}\n{text}" if where else text
+        return f"{json.dumps(head, ensure_ascii=False)}\n{text}"
 
 
 class PageTables(Tool):
