@@ -16,6 +16,7 @@ import numpy as np
 import openpyxl
 import pypdfium2
 import pytest
+from openpyxl.styles import Alignment
 from PIL import Image
 
 from docvqa.core.errors import PageError
@@ -144,6 +145,53 @@ async def test_every_page_of_a_long_sheet_has_its_header_as_one_row(read):
     assert lines == [" | ".join(map(str, row)) for row in rows]
 
 
+@pytest.mark.parametrize(
+    ("text", "is_wrapped", "height"),
+    [
+        ("Rent\nground floor\nnorth", False, None),
+        ("Rent\nground floor\nnorth", True, 15),
+        ("The rent is due each month. " * 12 + "Always.", False, 15),
+        (" ".join(f"word{number}" for number in range(540)), False, None),
+        (" ".join(f"word{number}" for number in range(540)), True, 15),
+        (" ".join(f"word{number}" for number in range(3500)), False, None),
+        ("\n".join(f"line {number}" for number in range(100)), True, None),
+    ],
+    ids=["lines", "low row", "long", "a page", "narrow", "longest", "most lines"],
+)
+async def test_a_cell_of_several_lines_stays_whole_and_in_its_row(read, text, is_wrapped, height):
+    def change(sheet):
+        sheet.row_dimensions[2].hidden, sheet.row_dimensions[3].height = True, height
+        sheet["A3"].alignment = Alignment(wrap_text=is_wrapped)
+
+    rows = [["Item", "Fee"], ["Hidden", 1], [text, 12.5], ["Water", 40.5], ["Power", 88.5]]
+    assert await read("lines.xlsx", workbook(*rows, change=change)) == [
+        f"Item | Fee\n{' '.join(text.split())} | 12.5\nWater | 40.5\nPower | 88.5"
+    ]
+
+
+async def test_a_merged_cell_keeps_the_height_that_its_rows_were_given(read):
+    def change(sheet):
+        sheet.merge_cells("A2:A3")
+        sheet["A2"].alignment = Alignment(wrap_text=True)
+        sheet.row_dimensions[2].height = sheet.row_dimensions[3].height = 60
+
+    lines = [f"Berth{number}" for number in range(7)]
+    rows = [["Item", "Fee"], ["\n".join(lines), 12.5], [None, 40.5], ["Power", 88.5]]
+    assert await read("merged.xlsx", workbook(*rows, change=change)) == [
+        f"Item | Fee\n{' '.join(lines)} | 12.5\n{' '.join(lines)} | 40.5\nPower | 88.5"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [("line\n" * 100 + "line", "more than 100 lines"), ("word " * 7000, "row 2 has over 32,767")],
+    ids=["lines", "characters"],
+)
+async def test_a_cell_that_no_row_can_show_is_refused(read, value, cause):
+    with pytest.raises(PageError, match=cause):
+        await read("cell.csv", f'Item,Fee\n"{value}",1\n')
+
+
 async def test_a_formula_of_todays_date_keeps_its_saved_result(read, tmp_path):
     def saved(name, data):
         data = data.replace(b"<f>TODAY()</f><v></v>", b"<f>TODAY()</f><v>43538</v>")
@@ -201,6 +249,7 @@ TABLE = "Berth | Fee\nNorth | 007\nCafé | =1+1"
         ("fees.md", "| Berth | Fee |\n|-|-|\n| North | 007 |\n| Café | =1+1 |", TABLE),
         ("fees.csv", "Berth,Fee\nNorth,007\nCafé,=1+1\n", TABLE),
         ("excel.csv", "\ufeffBerth;Fee\r\nNorth;007\r\nCafé;=1+1\r\n", TABLE),
+        ("lines.csv", 'Berth,Fee\n"North\npier",7\nWest,9\n', "Berth | Fee\nNorth pier | 7\nWest | 9"),
         ("told.csv", "sep=;\nBerth;Fee\nNorth;007\nCafé;=1+1\n", TABLE),
         ("fees.xls", "Berth\tFee\nNorth\t007\nCafé\t=1+1\n", TABLE),
         ("old.html", '<meta charset="windows-1252"><p>Café &amp; bar'.encode("cp1252"), "Café & bar"),

@@ -15,7 +15,7 @@ from docvqa.core.errors import PageError
 from docvqa.pages.convert import libreoffice
 from docvqa.pages.convert.as_saved import as_saved
 from docvqa.pages.convert.fonts import missing_script
-from docvqa.pages.convert.libreoffice import LibreOffice, NotConverted
+from docvqa.pages.convert.libreoffice import LibreOffice, NotConverted, OverLimit
 from docvqa.pages.files import OFFICE_SUFFIX, is_converted, is_readable, reading, require_unchanged
 from docvqa.pages.own_cache import located
 from docvqa.util.files import safe_name, write_atomic
@@ -109,6 +109,9 @@ class Converter:
             )
         try:
             made = self._run(program, path.stem + source.suffix, source)
+        except OverLimit as error:
+            self._failures[pdf.stem] = str(error)
+            return
         except NotConverted as error:
             log.debug("LibreOffice, on %s: %s", path, error)
             self._failures[pdf.stem] = (
@@ -162,6 +165,8 @@ def _source(path: Path, content: bytes) -> _Source | None:
         raise PageError(
             f"Cannot read {path}: it is not {error.encoding.upper()} text. Save it as UTF-8."
         ) from None
+    except OverLimit as error:
+        raise PageError(f"Cannot read {path}: {error}") from None
     except (PageError, zipfile.BadZipFile, zlib.error, csv.Error, LookupError, RuntimeError) as error:
         raise PageError(f"Cannot read {path}, which may be damaged: {error}.") from None
 

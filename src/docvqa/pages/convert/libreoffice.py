@@ -28,6 +28,10 @@ _SETTINGS = {
 _JANITOR = 'read -r group; read -r _; [ -n "$group" ] && kill -9 "-$group"; sleep 0.1; rm -rf "$1"'
 
 
+class OverLimit(Exception):
+    """A file is past a limit. The message names it and the fix."""
+
+
 class NotConverted(Exception):
     """LibreOffice could not open or export the file."""
 
@@ -81,13 +85,18 @@ class LibreOffice:
         while not done.exists():
             if not self.is_running and job.exists():
                 return None
-            if not self.is_running or time.monotonic() > deadline:
+            if not self.is_running:
                 self.close()
                 raise NotConverted
+            if time.monotonic() > deadline:
+                self.close()
+                raise OverLimit(f"converting it took over {_SECONDS} s. Split it, or save it as a PDF.")
             time.sleep(_POLL_SECONDS)
         fault = done.read_bytes().strip()
         done.unlink()
         source.unlink()
+        if fault == b"tall cell":
+            raise OverLimit("one of its cells has more than 100 lines. Split that cell.")
         if fault:
             raise NotConverted(fault)
         return _with_clear_notes((self._folder / "out.pdf").read_bytes())

@@ -13,11 +13,15 @@ from mimetypes import guess_extension
 import nh3
 from markdown_it import MarkdownIt
 
+from docvqa.pages.convert.libreoffice import OverLimit
+
 _CHARSET = re.compile(rb"""<meta[^>]+charset=["']?([\w-]+)""", re.I)
 _PICTURE = re.compile(r"data:image/(png|jpeg|gif);base64,[\w+/=\s]*")
 # A terminal's colour codes, and control characters other than tabs and breaks.
 _UNPRINTED = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\0-\x08\x0e-\x1f]")
 _HEADERS = ("From", "To", "Cc", "Date", "Subject")
+# openpyxl would cut a longer value without a word.
+_LONGEST_CELL = 32_767
 
 
 def printable(text: str) -> str:
@@ -64,6 +68,10 @@ def workbook_of(text: str) -> bytes:
     sheet = book.worksheets[0]
     for row, values in enumerate(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter), 1):
         for column, value in enumerate(values, 1):
+            if len(value) > _LONGEST_CELL:
+                raise OverLimit(
+                    f"a value in row {row} has over {_LONGEST_CELL:,} characters. Split it, or close its quote."
+                )
             if value:
                 sheet.cell(row, column, ILLEGAL_CHARACTERS_RE.sub("", value.expandtabs(1))).data_type = "s"
     book.save(file := io.BytesIO())

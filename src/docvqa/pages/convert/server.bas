@@ -4,7 +4,12 @@ Option Explicit
 ' Lengths are in hundredths of a millimetre.
 Const WIDEST_COLUMN = 15000
 Const WIDEST_PAGE = 500000
+Const ROOM_FOR_HEADERS = 5000
 Const IDLE_TICKS = 1000
+' Height and Width wrap around past 65 cm, which is about 135 lines.
+Const LONG_CELL = "(?s)\A.{500}"
+Const LONGER_CELL = "(?s)\A.{5000}"
+Const TALL_CELL = "\A(?:[^\n]*+\n){100}"
 
 Sub Serve
     Dim folder As String, idle As Long, channel As Integer, source As String, filter As String, fault As String
@@ -46,7 +51,10 @@ Function Convert(source As String, filter As String, target As String) As String
         Setting("FilterOptions", IIf(filter = "Text (encoded)", "UTF8,LF", "")))
     document = StarDesktop.loadComponentFromURL(source, "_blank", 0, options)
     If document.supportsService("com.sun.star.sheet.SpreadsheetDocument") Then
-        ShowWholeSheets(document)
+        If Not ShowWholeSheets(document) Then
+            Convert = "tall cell"
+            GoTo Closing
+        End If
         exporter = "calc_pdf_Export"
     ElseIf document.supportsService("com.sun.star.presentation.PresentationDocument") Then
         NoteSlides(document)
@@ -70,33 +78,46 @@ Closing:
     document.close(True)
 End Function
 
-' Every visible cell is printed whole, beside its row's label and under its column's.
-Sub ShowWholeSheets(document)
-    Dim number As Long, sheet, cursor, used, width As Long
+' Every visible cell is printed whole, beside its row's label and under its column's. Is false if one cannot be.
+Function ShowWholeSheets(document) As Boolean
+    Dim number As Long, sheet, cursor, used, width As Long, height As Long
     For number = 0 To document.Sheets.Count - 1
         sheet = document.Sheets.getByIndex(number)
         sheet.setPrintAreas(Array())
         If sheet.IsVisible Then
+            If Holds(sheet, TALL_CELL) Then Exit Function
             cursor = sheet.createCursor()
             cursor.gotoEndOfUsedArea(False)
             used = cursor.RangeAddress
             width = WidenedColumns(sheet, used.EndColumn, used.EndRow)
+            height = HeightenedRows(sheet, used)
             sheet.removeAllManualPageBreaks()
             RepeatHeader(sheet, used)
-            FitPage(document, sheet, width)
+            FitPage(document, sheet, width, height)
         End If
     Next
-End Sub
+    ShowWholeSheets = True
+End Function
+
+Function Holds(cells, pattern As String) As Boolean
+    Dim search
+    search = cells.createSearchDescriptor()
+    search.SearchRegularExpression = True
+    search.SearchString = pattern
+    Holds = Not IsNull(cells.findFirst(search))
+End Function
 
 Function WidenedColumns(sheet, lastColumn As Long, lastRow As Long) As Long
-    Dim number As Long, column, saved As Long, total As Long
+    Dim number As Long, column, saved As Long, best As Long, total As Long
     For number = 0 To lastColumn
         column = sheet.Columns.getByIndex(number)
         If column.IsVisible Then
             saved = column.Width
             column.OptimalWidth = True
-            If column.Width > WIDEST_COLUMN And saved < column.Width Then
-                column.Width = WIDEST_COLUMN
+            best = sheet.getCellByPosition(number, 0).Size.Width
+            ' A wrapped cell does not widen its column by itself.
+            If (best > WIDEST_COLUMN And saved < best) Or Holds(column, LONG_CELL) Then
+                column.Width = IIf(Holds(column, LONGER_CELL), 4, 1) * WIDEST_COLUMN
                 sheet.getCellRangeByPosition(number, 0, number, lastRow).IsTextWrapped = True
             End If
             If column.Width < saved Then column.Width = saved
@@ -104,6 +125,33 @@ Function WidenedColumns(sheet, lastColumn As Long, lastRow As Long) As Long
         End If
     Next
     WidenedColumns = total
+End Function
+
+' The lines of a cell that is too low would be printed over the rows above. Returns the greatest height.
+' Each change of a height takes milliseconds, so rows are changed in ranges.
+Function HeightenedRows(sheet, used) As Long
+    Dim saved(used.EndRow + 1) As Long, number As Long, first As Long, height As Long, greatest As Long, rows, row, part
+    rows = sheet.Rows
+    For number = 0 To used.EndRow
+        row = rows.getByIndex(number)
+        If row.IsVisible Then saved(number) = row.Height
+    Next
+    For Each part In sheet.getCellRangeByPosition(0, 0, used.EndColumn, used.EndRow).queryVisibleCells()
+        part.Rows.OptimalHeight = True
+    Next
+    ' A row that was much higher may hold a picture or a part of a merged cell, and gets its height back.
+    For number = 0 To used.EndRow
+        If saved(number) > 0 Then height = rows.getByIndex(number).Height Else height = 0
+        If height > 0.88 * saved(number) Then saved(number) = 0 Else height = saved(number)
+        If height > greatest Then greatest = height
+    Next
+    For number = 1 To used.EndRow + 1
+        If saved(number) <> saved(first) Then
+            If saved(first) > 0 Then sheet.getCellRangeByPosition(0, first, 0, number - 1).Rows.Height = saved(first)
+            first = number
+        End If
+    Next
+    HeightenedRows = greatest
 End Function
 
 ' The header is the first of the top rows that fills over half of the columns.
@@ -134,7 +182,7 @@ Function LooksLikeValues(sheet, row As Long, lastColumn As Long) As Boolean
     Next
 End Function
 
-Sub FitPage(document, sheet, ByVal width As Long)
+Sub FitPage(document, sheet, ByVal width As Long, ByVal height As Long)
     Dim styles, style, header, centre, number As Long, shape
     For number = 0 To sheet.DrawPage.Count - 1
         shape = sheet.DrawPage.getByIndex(number)
@@ -144,6 +192,9 @@ Sub FitPage(document, sheet, ByVal width As Long)
     style = styles.getByName(sheet.PageStyle)
     width = width + style.LeftMargin + style.RightMargin + 500
     If width > style.Width Then style.Width = IIf(width < WIDEST_PAGE, width, WIDEST_PAGE)
+    ' A row is never split between pages.
+    height = height + style.TopMargin + style.BottomMargin + ROOM_FOR_HEADERS
+    If height > style.Height Then style.Height = height
     style.ScaleToPagesX = 1
     style.ScaleToPagesY = 0
     style.PrintGrid = True
