@@ -70,7 +70,7 @@ def workbook_of(text: str) -> bytes:
         for column, value in enumerate(values, 1):
             if len(value) > _LONGEST_CELL:
                 raise OverLimit(
-                    f"a value in row {row} has over {_LONGEST_CELL:,} characters. Split it, or close its quote."
+                    f"a value in row {row} has over {_LONGEST_CELL:,} characters. Split it or end its quote."
                 )
             if value:
                 sheet.cell(row, column, ILLEGAL_CHARACTERS_RE.sub("", value.expandtabs(1))).data_type = "s"
