@@ -14,7 +14,9 @@ demo: uv
 	@echo "Both rows are the same 500M model, run just now. A model this small follows a worked example"
 	@echo "(search, crop, look) and cannot plan a search of its own. For a real model, put"
 	@echo "OPENROUTER_API_KEY in .env and run:"
-	@echo "  $(UV) run python evals.py lm=gemini-3_1-pro-openrouter vlm=gemini-3-flash-openrouter data.num_samples=1"
+	@echo "  $(UV) run docvqa eval lm=gemini-3_1-pro-openrouter vlm=gemini-3-flash-openrouter data.num_samples=1"
+	@echo "For the paired difference, run:"
+	@echo "  $(UV) run docvqa compare $(DEMO)/repl $(DEMO)/whole-page"
 	@echo "To see each look of the REPL run, open $(CURDIR)/output/runs/$(DEMO)/repl/report.html"
 
 # Into .venv, with the embedded model.

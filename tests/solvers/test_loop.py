@@ -117,6 +117,7 @@ def test_when_the_turns_run_out_one_last_call_asks_for_the_answer(lab, last):
 def test_the_last_call_cannot_look(lab):
     record = lab.solve(agent(code("1"), last=LOOK), "solver.max_iterations=1")
     assert (record.status, lab.sent_to(EYES)) == ("failed", [])
+    assert "The turns or another budget ran out" in str(record.error)
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ class _CodeSession:
     def function(self, tool: Tool) -> HostFunction:
         async def call(*args: Any, **kwargs: Any) -> Any:
             if not self.tools_open:
-                raise OutOfBudget("The tools are closed.")
+                raise OutOfBudget("The turns or another budget ran out, so the tools are closed.")
             return await tool.call(self.episode, args, kwargs)
 
         return call
@@ -71,7 +71,10 @@ class _CodeSession:
         observation, answer = await self._run(code, step)
         self.episode.record(observation)
         if answer is None:
-            raise SolverFailure("Asked for its answer, the model wrote code that submitted none.")
+            raise SolverFailure(
+                "The turns or another budget ran out. Asked for its answer, the model wrote code that "
+                "submitted none."
+            )
         return answer
 
     async def _run(self, code: str, step: Step) -> tuple[Observation, Answer | None]:
