@@ -14,8 +14,9 @@ from typing import NamedTuple
 from docvqa.core.errors import PageError
 from docvqa.pages.convert import libreoffice
 from docvqa.pages.convert.as_saved import as_saved
+from docvqa.pages.convert.errors import LimitExceeded, NotConverted
 from docvqa.pages.convert.fonts import missing_script
-from docvqa.pages.convert.libreoffice import LibreOffice, NotConverted, OverLimit
+from docvqa.pages.convert.libreoffice import LibreOffice
 from docvqa.pages.files import OFFICE_SUFFIX, is_converted, is_readable, reading, require_unchanged
 from docvqa.pages.own_cache import located
 from docvqa.util.files import safe_name, write_atomic
@@ -109,7 +110,7 @@ class Converter:
             )
         try:
             made = self._run(program, path.stem + source.suffix, source)
-        except OverLimit as error:
+        except LimitExceeded as error:
             self._failures[pdf.stem] = str(error)
             return
         except NotConverted as error:
@@ -165,9 +166,9 @@ def _source(path: Path, content: bytes) -> _Source | None:
         raise PageError(
             f"Cannot read {path}: it is not {error.encoding.upper()} text. Save it as UTF-8."
         ) from None
-    except OverLimit as error:
+    except LimitExceeded as error:
         raise PageError(f"Cannot read {path}: {error}") from None
-    except (PageError, zipfile.BadZipFile, zlib.error, csv.Error, LookupError, RuntimeError) as error:
+    except (zipfile.BadZipFile, zlib.error, csv.Error, LookupError, RuntimeError) as error:
         raise PageError(f"Cannot read {path}, which may be damaged: {error}.") from None
 
 
@@ -182,7 +183,7 @@ def _text_source(suffix: str, content: bytes) -> _Source | None:
     if is_office and not (is_html or is_tabbed):
         return None
     if suffix != ".eml" and len(content) > _MOST_TEXT_MEGABYTES * 1e6:
-        raise PageError(f"it is larger than the limit of {_MOST_TEXT_MEGABYTES} MB for text")
+        raise LimitExceeded(f"it is larger than the limit of {_MOST_TEXT_MEGABYTES} MB for text. Split it.")
     if is_html and suffix.startswith(".xls"):
         text = markup.html_text(content)
         return _Source(markup.harmless(text), ".html", "calc_HTML_WebQuery", text)

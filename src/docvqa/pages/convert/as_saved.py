@@ -5,7 +5,7 @@ import re
 import zipfile
 from collections.abc import Callable
 
-from docvqa.core.errors import PageError
+from docvqa.pages.convert.errors import LimitExceeded
 
 _MOST_MEGABYTES = 1000
 _MOMENT = rb"(?:DATE|TIME|PRINTDATE|SAVEDATE|CREATEDATE|FILENAME|AUTHOR|USERNAME)\b"
@@ -24,7 +24,9 @@ def as_saved(content: bytes) -> tuple[bytes, str]:
     """Returns a zipped Office file with its dates and results fixed, and the text that it holds."""
     with zipfile.ZipFile(io.BytesIO(content)) as source, io.BytesIO() as file:
         if sum(part.file_size for part in source.infolist()) > _MOST_MEGABYTES * 1e6:
-            raise PageError(f"it unpacks to more than {_MOST_MEGABYTES} MB")
+            raise LimitExceeded(
+                f"it unpacks to more than {_MOST_MEGABYTES} MB. Split it, or save it as a PDF."
+            )
         names = source.namelist()
         # A program that cannot calculate writes no results, or zeros, and asks for this.
         workbook = source.read("xl/workbook.xml") if "xl/workbook.xml" in names else b""

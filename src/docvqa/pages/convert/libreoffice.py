@@ -12,6 +12,7 @@ from pathlib import Path
 from xml.sax.saxutils import escape
 
 from docvqa.core.errors import PageError
+from docvqa.pages.convert.errors import LimitExceeded, NotConverted
 from docvqa.pages.convert.fonts import link_fonts
 from docvqa.util.files import write_atomic
 
@@ -26,14 +27,6 @@ _SETTINGS = {
 }
 # It reads LibreOffice's process group, and then waits for its input to close, which even `kill -9` does.
 _JANITOR = 'read -r group; read -r _; [ -n "$group" ] && kill -9 "-$group"; sleep 0.1; rm -rf "$1"'
-
-
-class OverLimit(Exception):
-    """A file is past a limit. The message names it and the fix."""
-
-
-class NotConverted(Exception):
-    """LibreOffice could not open or export the file."""
 
 
 def program() -> str | None:
@@ -90,13 +83,13 @@ class LibreOffice:
                 raise NotConverted
             if time.monotonic() > deadline:
                 self.close()
-                raise OverLimit(f"converting it took over {_SECONDS} s. Split it, or save it as a PDF.")
+                raise LimitExceeded(f"converting it took over {_SECONDS} s. Split it, or save it as a PDF.")
             time.sleep(_POLL_SECONDS)
         fault = done.read_bytes().strip()
         done.unlink()
         source.unlink()
         if fault == b"tall cell":
-            raise OverLimit("one of its cells has more than 100 lines. Split that cell.")
+            raise LimitExceeded("one of its cells has more than 100 lines. Split that cell.")
         if fault:
             raise NotConverted(fault)
         return _with_clear_notes((self._folder / "out.pdf").read_bytes())

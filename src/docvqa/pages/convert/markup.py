@@ -13,7 +13,7 @@ from mimetypes import guess_extension
 import nh3
 from markdown_it import MarkdownIt
 
-from docvqa.pages.convert.libreoffice import OverLimit
+from docvqa.pages.convert.errors import LimitExceeded
 
 _CHARSET = re.compile(rb"""<meta[^>]+charset=["']?([\w-]+)""", re.I)
 _PICTURE = re.compile(r"data:image/(png|jpeg|gif);base64,[\w+/=\s]*")
@@ -69,7 +69,7 @@ def workbook_of(text: str) -> bytes:
     for row, values in enumerate(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter), 1):
         for column, value in enumerate(values, 1):
             if len(value) > _LONGEST_CELL:
-                raise OverLimit(
+                raise LimitExceeded(
                     f"a value in row {row} has over {_LONGEST_CELL:,} characters. Split it or end its quote."
                 )
             if value:
