@@ -14,21 +14,10 @@ from typing import Any, NamedTuple
 
 from docvqa.core.geometry import Box
 from docvqa.pages.captions import CAPTION
+from docvqa.pages.lines import Line, stacks_of, written_lines
+from docvqa.pages.list_items import begins_an_item
 from docvqa.pages.margins import line_numbers, watermarks
-from docvqa.pages.phrases import (
-    WORD_GAP,
-    Boxed,
-    Line,
-    Phrase,
-    around,
-    begins_an_item,
-    is_within,
-    joined,
-    phrases_of,
-    stacks_of,
-    with_late_words_in_place,
-    written_lines,
-)
+from docvqa.pages.phrases import WORD_GAP, Phrase, around, is_within, joined, phrases_of
 from docvqa.pages.reading_order import Region, in_reading_order, is_right_to_left
 from docvqa.pages.tables.cells import cell_text, cut_at_rules, tidied
 from docvqa.pages.tables.galleries import gallery_labels
@@ -37,6 +26,7 @@ from docvqa.pages.tables.prose import PROSE_WIDTH, mark_prose
 from docvqa.pages.tables.regions import framed_tables, level_groups, open_tables
 from docvqa.pages.tables.rules import Rules
 from docvqa.pages.tables.text import row_text
+from docvqa.pages.words import Boxed, with_late_words_in_place
 
 BLOCK_CHARACTERS = 500
 _NO_RULES = Rules()

@@ -5,7 +5,8 @@ from itertools import pairwise
 from operator import attrgetter
 from statistics import median
 
-from docvqa.pages.phrases import Phrase, level_lines
+from docvqa.pages.lines import level_lines
+from docvqa.pages.phrases import Phrase
 
 _LEAST_LINE_NUMBERS = 5
 _STEPS = (1, 5)

@@ -11,9 +11,9 @@ import pypdfium2.raw as raw
 
 from docvqa.core.geometry import Box
 from docvqa.pages.layout import Block, Piece
+from docvqa.pages.list_items import CHECKED, UNCHECKED
 from docvqa.pages.pdf.drawing import Placement
 from docvqa.pages.pdf.words import Characters, Words
-from docvqa.pages.phrases import CHECKED, UNCHECKED
 
 _WRITTEN_ON_THE_PAGE = (raw.FPDF_ANNOT_WIDGET, raw.FPDF_ANNOT_FREETEXT, raw.FPDF_ANNOT_STAMP)
 _BUTTONS = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)

@@ -8,8 +8,9 @@ import numpy as np
 
 from docvqa.core.geometry import Box
 from docvqa.pages.layout import PlainPiece
+from docvqa.pages.list_items import BULLET, BULLETS
 from docvqa.pages.pdf.drawing import meeting
-from docvqa.pages.phrases import BULLET, BULLETS, is_figure
+from docvqa.pages.phrases import is_figure
 from docvqa.pages.tables.rules import Rule
 
 # Shares of a word's height, from its top. An underline lies lower.

@@ -4,19 +4,13 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from docvqa.pages.phrases import (
-    BULLETS,
-    PHRASE_GAP,
-    WORD_GAP,
-    Line,
-    Phrase,
-    Word,
-    is_figure,
-    joined,
-)
+from docvqa.pages.lines import Line
+from docvqa.pages.list_items import BULLETS
+from docvqa.pages.phrases import PHRASE_GAP, WORD_GAP, Phrase, is_figure, joined
 from docvqa.pages.reading_order import RIGHT_TO_LEFT
 from docvqa.pages.tables.columns import Column, column_of, met_by
 from docvqa.pages.tables.rules import Rules, between
+from docvqa.pages.words import Word
 
 _CURRENCY = re.compile(r"[A-Z]{0,2}[$€£¥₹₩]")
 _CLOSER = re.compile(r"\)?%?\)?|pts?")

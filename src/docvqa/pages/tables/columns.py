@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import mean
 
-from docvqa.pages.phrases import Line, Phrase
+from docvqa.pages.lines import Line
+from docvqa.pages.phrases import Phrase
 from docvqa.pages.tables.rules import Rule, Rules, between
 from docvqa.pages.tables.text import YEAR, is_amount
 

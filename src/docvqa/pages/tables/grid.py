@@ -6,7 +6,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from docvqa.core.geometry import Box
-from docvqa.pages.phrases import LIST_MARKER, Phrase, around, level_lines
+from docvqa.pages.lines import level_lines
+from docvqa.pages.list_items import LIST_MARKER
+from docvqa.pages.phrases import Phrase, around
 from docvqa.pages.tables.cells import by_column, cell_text, tidied
 from docvqa.pages.tables.columns import Column, columns_of, names_of
 from docvqa.pages.tables.rows import Cells, rows_of

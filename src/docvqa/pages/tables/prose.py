@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
 
-from docvqa.pages.phrases import Line, Phrase, around, stacks_of
+from docvqa.pages.lines import Line, stacks_of
+from docvqa.pages.phrases import Phrase, around
 from docvqa.pages.tables.rules import Rules, between
 
 # In line heights.

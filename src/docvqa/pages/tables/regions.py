@@ -8,7 +8,9 @@ from statistics import median
 
 from docvqa.core.geometry import Box
 from docvqa.pages.captions import CAPTION
-from docvqa.pages.phrases import LIST_MARKER, Line, Phrase, around
+from docvqa.pages.lines import Line
+from docvqa.pages.list_items import LIST_MARKER
+from docvqa.pages.phrases import Phrase, around
 from docvqa.pages.tables.grid import Grid, grid_of
 from docvqa.pages.tables.rules import Rules, between, frames
 from docvqa.pages.tables.text import YEAR, is_amount

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from docvqa.core.geometry import Box
 from docvqa.pages import Block
 from docvqa.pages.captions import CAPTION
-from docvqa.pages.phrases import begins_an_item
+from docvqa.pages.list_items import begins_an_item
 from docvqa.text.find.tables import has_header, rows_in, touch
 
 CHUNK_CHARACTERS = 500

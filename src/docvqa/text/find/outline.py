@@ -9,7 +9,7 @@ from itertools import accumulate
 from docvqa.core.documents import Landmark
 from docvqa.pages import Block
 from docvqa.pages.captions import CAPTION, name_of
-from docvqa.pages.phrases import begins_an_item
+from docvqa.pages.list_items import begins_an_item
 from docvqa.text.find.chunks import adjoins, is_row
 from docvqa.text.find.tables import rows_in
 

@@ -9,7 +9,7 @@ from docvqa.core.documents import Table
 from docvqa.core.geometry import Box
 from docvqa.pages import Block
 from docvqa.pages.captions import CAPTION, name_of
-from docvqa.pages.phrases import begins_an_item
+from docvqa.pages.list_items import begins_an_item
 from docvqa.pages.tables.text import amount_columns, cells_of, header_rows, is_ruled_line
 
 _LONGEST_TITLE = 300
