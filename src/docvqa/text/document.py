@@ -7,14 +7,13 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from docvqa.core.concurrency import gather_or_cancel
 from docvqa.core.documents import Figure, FileChoice, FileHit, Hit, Landmark, Outline, Table
 from docvqa.core.errors import PageError, ToolError
 from docvqa.core.views import Picture, View, place_among, source_view
 from docvqa.pages import Block, OpenDocument
-from docvqa.pages.layout import Layer
 from docvqa.text.engines import PageText
 from docvqa.text.find.chunks import lines_in, without_placeholders
 from docvqa.text.find.file_choice import chosen_files, one_file
@@ -26,20 +25,13 @@ from docvqa.text.find.tables import Page, TableFinder
 from docvqa.text.loader import TextLoader, Texts
 from docvqa.text.queue import UnreadablePage, Urgency
 from docvqa.text.store import TextStore
-from docvqa.util.files import short_hash
 from docvqa.util.groups import group_by
-
-if TYPE_CHECKING:
-    from docvqa.text.find.page_search import PageIndex
-    from docvqa.text.find.search import Index
 
 Found = TypeVar("Found", Hit, Figure, Table)
 
 Retriever = Callable[["OpenText", str, int, Collection[int] | None], Awaitable[list[Hit]]]
 """Takes the arguments of `OpenText.by_words`, and returns what that does."""
 
-# Left-hand and right-hand pages may each have their own banner.
-_NEARBY = (-4, -2, -1, 1, 2, 4)
 _ALL_HITS = 100_000
 
 
@@ -177,7 +169,7 @@ class OpenText:
         if self.document.is_collection:
             found = (await self._loader.collection()).grep(pattern, among)
         else:
-            blocks, pages = self._blocks(await self._loader.read_whole()), self.pages_in(among)
+            blocks, pages = self._loader.blocks(await self._loader.read_whole()), self.pages_in(among)
             found = await asyncio.to_thread(matches, pattern, blocks)
             found = (hit for hit in found if hit.page in pages)
         shown = (hit for hit in found if place_among(self._views, hit.page, hit.box))
@@ -231,9 +223,12 @@ class OpenText:
         return self._placed(await self._tables_on(view.page, self._finder(await self._read([view.page]))))
 
     async def figures(self, pages: Sequence[int]) -> list[Figure]:
+        from docvqa.text.find.figures import read_figures
+
         numbers = dict.fromkeys(view.page for page in pages if (view := source_view(self._views[page])))
         found = await gather_or_cancel(
-            self.document.state.get((Figure, page), partial(self._figures_on, page)) for page in numbers
+            self.document.state.get((Figure, page), partial(read_figures, self.document, page))
+            for page in numbers
         )
         figures: list[Figure] = [figure for on_page in found for figure in on_page]
         return self._placed(figures)
@@ -245,7 +240,7 @@ class OpenText:
             texts = await asyncio.to_thread(self.store.cached, self.document, numbers)
         else:
             numbers, texts = range(len(self.document.views)), (await self._loader.reading()).texts
-        pages = self._blocks(texts, numbers)
+        pages = self._loader.blocks(texts, numbers)
         found = await asyncio.to_thread(lambda: list(quoted(pages, told)))
         return [(numbers[n], block, positions) for n, block, positions in found]
 
@@ -328,15 +323,8 @@ class OpenText:
         ]
         return await outline_of(self.document, [text.blocks if text else () for text in texts], scans)
 
-    def _blocks(
-        self, texts: Sequence[PageText | None], pages: Sequence[int] | None = None
-    ) -> list[Sequence[Block]]:
-        views = self.document.views if pages is None else [self.document.views[page] for page in pages]
-        return [text.blocks_on(view.box) if text else () for text, view in zip(texts, views, strict=True)]
-
     async def _search(self, query: str, k: int, by_page: bool) -> list[Hit]:
-        build = partial(asyncio.to_thread, self._index, await self._loader.read_whole(), by_page)
-        index = await self.store.indexes.get((self.document, frozenset(self.failures), by_page), build)
+        index = await self._loader.index(by_page)
         return await asyncio.to_thread(index.search, query, k)
 
     async def _in_context(
@@ -369,29 +357,3 @@ class OpenText:
             return Page(text.blocks_on(box) if text else (), box)
 
         return TableFinder(page_at)
-
-    def _index(self, texts: Sequence[PageText | None], by_page: bool) -> "Index | PageIndex":
-        from docvqa.text.find.page_search import PageIndex
-        from docvqa.text.find.search import Index
-
-        # The folder stays the same when the document changes, so that a new index replaces the old.
-        place = self.document.files[0].path.absolute().parent
-        folder = self.store.index_folder / short_hash([self.document.document.id, str(place)])
-        pages, boxes = self._blocks(texts), [view.box for view in self.document.views]
-        chunks = Index(pages, folder)
-        return PageIndex(chunks, pages, boxes, self.document.sources, folder / "pages") if by_page else chunks
-
-    async def _figures_on(self, page: int) -> list[Figure]:
-        from docvqa.text.find.figures import Marks, figures_on, without_banners
-
-        async def marks(number: int) -> Marks:
-            layer = await self.document.layer(number) or Layer()
-            return Marks(layer.images, await self.document.shapes(number))
-
-        (file, place), nearby = self.document.file_of(page), []
-        for step in (step for step in _NEARBY if 0 <= place + step < len(file.pages)):
-            with suppress(PageError):
-                nearby.append(await marks(page + step))
-        layer, whole = await self.document.layer(page) or Layer(), self.document.views[page].box
-        images, shapes = without_banners(whole, await marks(page), nearby)
-        return await asyncio.to_thread(figures_on, page, whole, layer.blocks, images, shapes)

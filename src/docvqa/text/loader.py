@@ -1,4 +1,4 @@
-"""Waiting for a document's text: the pages that an episode needs, or the index of a collection."""
+"""Waiting for a document's text: the pages that an episode needs, or an index of them all."""
 
 import asyncio
 import logging
@@ -10,18 +10,21 @@ from typing import TYPE_CHECKING, Any
 
 from docvqa.core.concurrency import idling
 from docvqa.core.errors import PageError
-from docvqa.pages import OpenDocument
+from docvqa.pages import Block, OpenDocument
 from docvqa.text.collection import Indexing, IndexUpdate
 from docvqa.text.engines import PageText
 from docvqa.text.find.chunks import UNREADABLE
 from docvqa.text.migration import Migration
 from docvqa.text.queue import Reading, Urgency
 from docvqa.text.store import TextStore
+from docvqa.util.files import short_hash
 from docvqa.util.groups import group_by
 from docvqa.util.strings import join_truncated, pluralise
 
 if TYPE_CHECKING:
     from docvqa.text.find.collection_search import CollectionSearch
+    from docvqa.text.find.page_search import PageIndex
+    from docvqa.text.find.search import Index
 
 Texts = Sequence[PageText | None] | Mapping[int, PageText | None]
 
@@ -46,6 +49,28 @@ class TextLoader:
     async def migrate(self) -> None:
         migrate = partial(asyncio.to_thread, self.store.migrate, self.document, self.cache_key)
         await self.document.state.get((Migration, self.store.identity, self.cache_key), migrate)
+
+    async def index(self, by_page: bool) -> "Index | PageIndex":
+        """Returns the BM25 index of a document that is not a collection."""
+        build = partial(asyncio.to_thread, self._build_index, await self.read_whole(), by_page)
+        return await self.store.indexes.get((self.document, frozenset(self.failures), by_page), build)
+
+    def blocks(
+        self, texts: Sequence[PageText | None], pages: Sequence[int] | None = None
+    ) -> list[Sequence[Block]]:
+        views = self.document.views if pages is None else [self.document.views[page] for page in pages]
+        return [text.blocks_on(view.box) if text else () for text, view in zip(texts, views, strict=True)]
+
+    def _build_index(self, texts: Sequence[PageText | None], by_page: bool) -> "Index | PageIndex":
+        from docvqa.text.find.page_search import PageIndex
+        from docvqa.text.find.search import Index
+
+        # The folder stays the same when the document changes, so that a new index replaces the old.
+        place = self.document.files[0].path.absolute().parent
+        folder = self.store.index_folder / short_hash([self.document.document.id, str(place)])
+        pages, boxes = self.blocks(texts), [view.box for view in self.document.views]
+        chunks = Index(pages, folder)
+        return PageIndex(chunks, pages, boxes, self.document.sources, folder / "pages") if by_page else chunks
 
     async def indexed(self) -> tuple["CollectionSearch", dict[int, PageError]]:
         def notice(progress: Indexing) -> None:

@@ -1,16 +1,19 @@
 """The pictures, charts and tables of a page, from the images, shapes and text that its file holds."""
 
+import asyncio
 import math
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from docvqa.core.documents import Figure
+from docvqa.core.errors import PageError
 from docvqa.core.geometry import Box
-from docvqa.pages import Block
-from docvqa.pages.layout import EmbeddedImage
+from docvqa.pages import Block, OpenDocument
+from docvqa.pages.layout import EmbeddedImage, Layer
 from docvqa.text.find.outline import captions_in
 from docvqa.text.find.tables import rows_in
 
@@ -31,11 +34,27 @@ _MARGIN = 0.15
 _LONGEST_LABEL = 80
 # A share of the page. Anything larger is a background, a frame or a scan.
 _MOST_AREA = 0.8
+# Left-hand and right-hand pages may each have their own banner.
+_NEARBY = (-4, -2, -1, 1, 2, 4)
 
 
 class Marks(NamedTuple):
     images: Sequence[EmbeddedImage]
     shapes: Sequence[Box]
+
+
+async def read_figures(document: OpenDocument, page: int) -> list[Figure]:
+    async def marks(number: int) -> Marks:
+        layer = await document.layer(number) or Layer()
+        return Marks(layer.images, await document.shapes(number))
+
+    (file, place), nearby = document.file_of(page), []
+    for step in (step for step in _NEARBY if 0 <= place + step < len(file.pages)):
+        with suppress(PageError):
+            nearby.append(await marks(page + step))
+    layer, whole = await document.layer(page) or Layer(), document.views[page].box
+    images, shapes = without_banners(whole, await marks(page), nearby)
+    return await asyncio.to_thread(figures_on, page, whole, layer.blocks, images, shapes)
 
 
 def figures_on(
