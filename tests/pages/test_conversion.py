@@ -192,6 +192,16 @@ async def test_a_cell_that_no_row_can_show_is_refused(read, value, cause):
         await read("cell.csv", f'Item,Fee\n"{value}",1\n')
 
 
+async def test_a_file_past_a_limit_of_size_is_not_called_damaged(read):
+    with pytest.raises(PageError, match=r"log.txt: it is larger than the limit of 20 MB for text\. Split"):
+        await read("log.txt", "word " * 4_000_001)
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("word/document.xml", "")
+        archive.infolist()[0].file_size = 1_000_000_001
+    with pytest.raises(PageError, match=r"big.docx: it unpacks to more than 1000 MB\. Split"):
+        await read("big.docx", file.getvalue())
+
+
 async def test_a_formula_of_todays_date_keeps_its_saved_result(read, tmp_path):
     def saved(name, data):
         data = data.replace(b"<f>TODAY()</f><v></v>", b"<f>TODAY()</f><v>43538</v>")
